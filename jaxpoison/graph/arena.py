@@ -1,0 +1,115 @@
+"""What every attack sets up before it searches, and how it picks its poison afterwards."""
+
+import dataclasses
+import functools
+from typing import Self
+
+import jax
+import jax.numpy as jnp
+import jraph
+import numpy as np
+from flax import struct
+from jax import Array
+
+from jaxpoison.errors import require
+from jaxpoison.graph import gcn
+from jaxpoison.graph.budget import Budget
+from jaxpoison.graph.config import AttackConfig
+from jaxpoison.graph.convert import as_graph
+from jaxpoison.graph.data import Graph, SparseRows
+from jaxpoison.graph.features import draw_features
+from jaxpoison.graph.injection import Injection, inject
+from jaxpoison.graph.objective import Goal
+from jaxpoison.graph.propagation import Edits
+from jaxpoison.graph.surrogate import Surrogate
+
+BELIEF_MODELS = 4
+JUDGES = 2
+
+
+class Plan(struct.PyTreeNode):
+    """A poison on the device: its edges, and labels as positions in `Graph.classes`."""
+
+    edges: Array
+    labels: Array
+
+
+class Arena(struct.PyTreeNode):
+    """The device's view of an attack: the graph with its injected nodes still unlinked."""
+
+    task: gcn.Task
+    goal: Goal
+    surrogate: Surrogate
+    budget: Budget = struct.field(pytree_node=False)
+
+    def poisoned(self, edits: Edits, labels: Array) -> gcn.Task:
+        """The task with these edges and injected labels."""
+        train_labels = self.task.train_labels.at[-self.budget.nodes :].set(labels)
+        return self.task.replace(edits=edits, train_labels=train_labels)
+
+    def random_labels(self, key: Array) -> Array:
+        return jax.random.randint(key, (self.budget.nodes,), 0, self.task.num_classes)
+
+
+@dataclasses.dataclass(frozen=True)
+class Setup:
+    """The host's view of an attack. One key gives every method the same injected features."""
+
+    graph: Graph
+    cfg: AttackConfig
+    budget: Budget
+    features: SparseRows
+    arena_key: Array
+    search_key: Array
+    judge_key: Array
+
+    @classmethod
+    def of(cls, key: Array, graph: Graph | jraph.GraphsTuple, cfg: AttackConfig) -> Self:
+        graph = as_graph(graph)
+        require(len(graph.classes) > 1, "the training and validation nodes hold only one class")
+        budget = Budget.of(graph, cfg)
+        feature_key, *keys = jax.random.split(key, 4)
+        features = draw_features(
+            host_rng(feature_key), graph.features.to_scipy(), budget.nodes, cfg.features
+        )
+        return cls(graph, cfg, budget, SparseRows.of(features), *keys)
+
+    def poison(self, plan: Plan) -> Injection:
+        labels = self.graph.classes[np.asarray(plan.labels)]
+        return Injection(self.features, labels, np.asarray(plan.edges, np.int64))
+
+    def arena(self) -> Arena:
+        graph, cfg, budget = self.graph, self.cfg, self.budget
+        belief_key, basis_key = jax.random.split(self.arena_key)
+        clean = gcn.Task.of(graph)
+        if cfg.objective == "train_error":
+            goal = Goal.train_error(clean, budget.nodes)
+        else:
+            logits = gcn.fit_logits(jax.random.split(belief_key, BELIEF_MODELS), clean, cfg.model)
+            goal = Goal.self_training(clean, logits, budget.nodes)
+        labels = np.full(budget.nodes, graph.classes[0])
+        unlinked = inject(graph, Injection(self.features, labels, np.zeros((0, 2), np.int64)))
+        surrogate = Surrogate.of(host_rng(basis_key), unlinked, cfg)
+        return Arena(gcn.Task.of(unlinked), goal, surrogate, budget)
+
+    def best(self, arena: Arena, plans: Plan, scores: np.ndarray) -> tuple[Plan, float]:
+        """The best of `plans` by the attacker's objective, and that objective as an error rate.
+
+        The surrogate's `scores` name the finalists; freshly trained GCNs rank them.
+        """
+        order = np.argsort(-scores, kind="stable")[: self.cfg.finalists]
+        finalists = [Plan(plans.edges[index], plans.labels[index]) for index in order]
+        errors = [float(judge(self.judge_key, arena, plan, self.cfg.model)) for plan in finalists]
+        return finalists[np.argmax(errors)], max(errors)
+
+
+@functools.partial(jax.jit, static_argnames="model")
+def judge(key: Array, arena: Arena, plan: Plan, model: gcn.Config) -> Array:
+    """The attacker's objective, as an error rate, under GCNs trained from scratch on `plan`."""
+    task = arena.poisoned(arena.task.adjacency.edits(plan.edges), plan.labels)
+    logits = gcn.fit_logits(jax.random.split(key, JUDGES), task, model)
+    return jax.vmap(arena.goal.errors)(logits).mean() / arena.goal.size
+
+
+def host_rng(key: Array) -> np.random.Generator:
+    return np.random.default_rng(np.asarray(jax.random.key_data(key)))

@@ -1,0 +1,62 @@
+"""How much an attack may add, and which edges keep it within that."""
+
+import dataclasses
+import math
+from fractions import Fraction
+from typing import Self
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxpoison.errors import require
+from jaxpoison.graph.config import AttackConfig
+from jaxpoison.graph.data import Graph
+from jaxpoison.graph.propagation import Edits
+
+
+@dataclasses.dataclass(frozen=True)
+class Budget:
+    """Exactly `nodes` nodes and `edges` edges join `real` nodes; none exceeds `max_degree`."""
+
+    real: int
+    nodes: int
+    edges: int
+    max_degree: int
+
+    @classmethod
+    def of(cls, graph: Graph, cfg: AttackConfig) -> Self:
+        real = graph.num_nodes
+        # In floating point, 0.29 * 100 rounds down to 28.
+        share = Fraction(cfg.ratio).limit_denominator(10**8) * real
+        degree = Fraction(2 * graph.num_edges, real)
+        if cfg.mean_degree is not None:
+            degree = Fraction(cfg.mean_degree).limit_denominator(10**8)
+        nodes, edges = math.floor(share), math.floor(share * degree)
+        require(
+            nodes >= 1,
+            f"ratio {cfg.ratio} is too small to inject one node into a graph of {real} nodes; "
+            f"use at least {math.ceil(1e6 / real) / 1e6:g}",
+        )
+        require(
+            edges >= 1,
+            f"ratio {cfg.ratio} at mean degree {float(degree):.3g} is too small for one edge; "
+            "raise ratio or mean_degree",
+        )
+        require(edges <= nodes * real, f"{edges} edges do not fit on {nodes} injected nodes")
+        cap = real if cfg.degree_cap is None else math.floor(cfg.degree_cap * edges / nodes)
+        return cls(real, nodes, edges, min(max(cap, math.ceil(edges / nodes)), real))
+
+    def room(self, edits: Edits) -> Array:
+        """How many more edges each injected node may take."""
+        return self.max_degree + 1 - edits.degree[self.real :]
+
+    def open_nodes(self, edits: Edits) -> Array:
+        """A mask of the nodes that may be the second end of the next edge."""
+        room = self.room(edits)
+        # An edge between two injected nodes uses room twice, and must leave enough to finish.
+        spare = room.sum() > self.edges - edits.count
+        return jnp.concatenate([jnp.ones(self.real, bool), (room > 0) & spare])
+
+    def partners(self, edits: Edits, source: Array) -> Array:
+        """A mask of the nodes that node `source` may link to next."""
+        return (self.open_nodes(edits) & ~edits.neighbours(source)).at[source].set(False)

@@ -1,0 +1,41 @@
+"""Scaling and preconditioning that let the fast surrogate converge in a few iterations."""
+
+import numpy as np
+import scipy.sparse as sp
+import os
+from jaxpoison.graph.data import Graph
+
+# In multiples of the real rows' root mean square length.
+LONGEST_ROW = 4.0
+SKETCH = 32
+POWER_ITERATIONS = 3
+
+
+def condition(rng: np.random.Generator, graph: Graph) -> tuple[sp.csr_array, np.ndarray]:
+    """Rescaled features, and a sketch of the stiffest directions of the training problem.
+
+    A real node's twice-propagated row gets mean square length 1, so one penalty suits any scale.
+    The sketch is `[directions, features]`: the training rows' leading right singular vectors, each
+    times its singular value.
+    """
+    looped = graph.adjacency() + sp.eye_array(graph.num_nodes)
+    scale = sp.diags_array(looped.sum(axis=1) ** -0.5)
+    propagation = scale @ looped @ scale
+    real = np.delete(np.arange(graph.num_nodes), graph.idx_injected)
+
+    features = graph.features.to_scipy().astype(np.float64)
+    lengths = np.sqrt(features.power(2).sum(axis=1))
+    longest = float(os.environ.get("LR",LONGEST_ROW)) * np.sqrt(np.square(lengths[real]).mean())
+    features = sp.diags_array(longest / np.maximum(lengths, longest)) @ features
+
+    def rows(directions: np.ndarray) -> np.ndarray:
+        return propagation @ (propagation @ (features @ directions))
+
+    directions = rng.standard_normal((features.shape[1], SKETCH))
+    features /= np.sqrt(np.square(rows(directions)[real]).mean())
+    trains = np.isin(np.arange(graph.num_nodes), graph.idx_train)[:, None]
+    for _ in range(POWER_ITERATIONS):
+        span = trains * np.linalg.qr(trains * rows(directions)).Q
+        directions = features.T @ (propagation @ (propagation @ span))
+    _, values, vectors = np.linalg.svd(directions.T, full_matrices=False)
+    return features, values[:, None] * vectors

@@ -1,0 +1,65 @@
+"""The settings that every node injection attack shares."""
+
+import dataclasses
+import math
+from typing import Literal, get_args
+
+from jaxpoison.errors import require
+from jaxpoison.graph import gcn
+
+FeatureRecipe = Literal["realistic", "copies", "literal"]
+Objective = Literal["self_training", "train_error"]
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class AttackConfig:
+    """The threat model, and the attacker's stand-ins for the victim."""
+
+    ratio: float = 0.01
+    """Injected nodes as a share of the real ones."""
+    mean_degree: float | None = None
+    """Added edges per injected node. None: the graph's mean degree."""
+    degree_cap: float | None = 2.0
+    """The most edges on one injected node, as a multiple of their mean. None: no cap."""
+    features: FeatureRecipe = "copies"
+    """How injected features are drawn."""
+    objective: Objective = "self_training"
+    """Expected error on unlabelled nodes by the clean model's beliefs, or Eq. 8."""
+    surrogate_penalty: float = 4e-4
+    """The fast surrogate's L2 penalty, on rows of unit mean square length."""
+    temperature: float = 0.5
+    """Softens the fast surrogate's scores into probabilities."""
+    finalists: int = 8
+    """The best episodes by the surrogate, among which freshly trained GCNs pick the poison."""
+    model: gcn.Config = dataclasses.field(default_factory=gcn.Config)
+    """The GCN that the attacker simulates."""
+
+    def __post_init__(self) -> None:
+        require(0 < self.ratio <= 1, f"ratio must be above 0 and at most 1, not {self.ratio}")
+        require(
+            self.degree_cap is None or 1 <= self.degree_cap < math.inf,
+            f"degree_cap must be at least 1, or None, not {self.degree_cap}",
+        )
+        if self.mean_degree is not None:
+            self._require_positive("mean_degree")
+        self._require_positive("surrogate_penalty", "temperature")
+        self._require_counts("finalists")
+        self._require_choice("features", FeatureRecipe)
+        self._require_choice("objective", Objective)
+
+    def _require_positive(self, *names: str) -> None:
+        for name in names:
+            value = getattr(self, name)
+            require(0 < value < math.inf, f"{name} must be positive, not {value}")
+
+    def _require_counts(self, *names: str) -> None:
+        for name in names:
+            value = getattr(self, name)
+            require(
+                hasattr(value, "__index__") and value >= 1,
+                f"{name} must be a whole number of at least 1, not {value}",
+            )
+
+    def _require_choice(self, name: str, literal: object) -> None:
+        value, choices = getattr(self, name), get_args(literal)
+        require(value in choices, f"{name} must be one of {', '.join(choices)}, not {value!r}")

@@ -1,0 +1,62 @@
+"""The gradient of the attacker's objective through the surrogate's fit, by every edge and label."""
+
+from typing import Self
+import os
+import jax
+import jax.numpy as jnp
+from flax import struct
+from jax import Array
+
+from jaxpoison.graph.gcn import Task
+from jaxpoison.graph.objective import Goal
+from jaxpoison.graph.surrogate import Linear, Surrogate, at_training_nodes, softmax_jvp
+
+WARM_ITERATIONS = int(os.environ.get("AI",1))
+
+
+class Influence(struct.PyTreeNode):
+    """One adjoint solve's worth of gradients, kept as factors so that nothing is N x N."""
+
+    adjoint: Linear  # `adjoint.two[c, i]` is the derivative by training node i's target for class c
+    # What the receivers of the second and of the first propagation pass back, each as a pair:
+    # to the fit, and to the adjoint.
+    outer: tuple[Array, Array]
+    inner: tuple[Array, Array]
+    dilution: Array  # [nodes]: the gain from the renormalisation alone, if a node gains an edge
+
+    @classmethod
+    def of(
+        cls, surrogate: Surrogate, task: Task, fit: Linear, goal: Goal, previous: Self | None = None
+    ) -> Self:
+        """Solve from scratch, or from the `previous` step's solution."""
+        direct = jax.grad(goal.soft_errors)(surrogate.logits(fit)) / surrogate.temperature
+        probabilities = jax.nn.softmax(fit.two[:, task.idx_train], axis=0)
+
+        def derivatives(outputs: Array) -> tuple[Array, Array]:
+            absorbed = at_training_nodes(task, softmax_jvp(probabilities, outputs))
+            return absorbed - direct, probabilities
+
+        start = previous.adjoint if previous else None
+        adjoint = surrogate.minimise(task, derivatives, start, WARM_ITERATIONS)
+        errors = jax.nn.one_hot(task.train_labels, task.num_classes, axis=0) - probabilities
+        outer = -derivatives(adjoint.two[:, task.idx_train])[0], at_training_nodes(task, errors)
+        inner = task.propagate(outer[0]), task.propagate(outer[1])
+        # Scaling a node's row and column of the adjacency by 1 + e gains e times this.
+        weight = sum(
+            second * model.two + 2 * first * model.one + task.propagate(first) * model.zero
+            for second, first, model in zip(outer, inner, (fit, adjoint), strict=True)
+        )
+        degree = task.edits.degree
+        dilution = jnp.sum(weight, axis=0) * (jnp.sqrt(degree / (degree + 1)) - 1)
+        return cls(adjoint, outer, inner, dilution)
+
+    def edge_gains(self, task: Task, fit: Linear, source: Array) -> Array:
+        """`[nodes]`: the first-order gain from linking `source` to each node."""
+        receiving = *self.outer, *self.inner
+        sending = fit.one, self.adjoint.one, fit.zero, self.adjoint.zero
+        both_ways = sum(
+            own[:, source] @ other
+            for own, other in zip(receiving + sending, sending + receiving, strict=True)
+        )
+        scale = jax.lax.rsqrt(task.edits.degree + 1)
+        return scale[source] * scale * both_ways + self.dilution[source] + self.dilution

@@ -1,0 +1,122 @@
+"""The fast surrogate: softmax regression on twice-propagated features, the GCN without its ReLU.
+
+One new edge moves the optimum only a little, so a refit starts from the last step's weights and
+runs a few preconditioned conjugate gradient iterations. All episodes share the features, the clean
+graph and the preconditioner, so a batch costs one wide sparse product for each pass.
+"""
+
+from collections.abc import Callable
+from typing import Self
+import os
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import struct
+from jax import Array
+
+from jaxpoison.graph.conditioning import condition
+from jaxpoison.graph.config import AttackConfig
+from jaxpoison.graph.data import Graph
+from jaxpoison.graph.gcn import Task
+from jaxpoison.graph.sparse import Matrix, to_device
+
+COLD_ITERATIONS = 40
+WARM_ITERATIONS = int(os.environ.get("WI",2))
+# A typical p (1 - p) of a fitted model, for the preconditioner.
+CURVATURE = float(os.environ.get("CV",.1))
+TINY = 1e-20
+
+
+def softmax_jvp(probabilities: Array, change: Array) -> Array:
+    """How the softmax over axis 0 moves with its logits; the Hessian of the cross-entropy."""
+    return probabilities * (change - (probabilities * change).sum(axis=0, keepdims=True))
+
+
+def at_training_nodes(task: Task, values: Array) -> Array:
+    """`[channels, training nodes]` as `[channels, nodes]`, zero elsewhere."""
+    zeros = jnp.zeros((len(values), len(task.edits.degree)), values.dtype)
+    return zeros.at[:, task.idx_train].set(values)
+
+
+class Linear(struct.PyTreeNode):
+    """Weights W, with W X after no, one and two propagations, each `[classes, nodes]`."""
+
+    weights: Array
+    zero: Array
+    one: Array
+    two: Array
+
+    @classmethod
+    def spread(cls, task: Task, weights: Array, zero: Array) -> Self:
+        one = task.propagate(zero)
+        return cls(weights, zero, one, task.propagate(one))
+
+
+class Surrogate(struct.PyTreeNode):
+    """What all episodes share. Methods take a `Task` that holds the episode's edges and labels."""
+
+    features: Matrix  # [features, nodes]
+    stiff: Array  # [directions, features]; the preconditioner is I - stiff.T @ stiff
+    penalty: Array
+    temperature: Array
+
+    @classmethod
+    def of(cls, rng: np.random.Generator, graph: Graph, cfg: AttackConfig) -> Self:
+        features, sketch = condition(rng, graph)
+        penalty = cfg.surrogate_penalty * len(graph.idx_train)
+        stiff = sketch / np.sqrt(np.square(sketch).sum(axis=1, keepdims=True) + penalty / CURVATURE)
+        parts = (jnp.asarray(part, jnp.float32) for part in (stiff, penalty, cfg.temperature))
+        return cls(to_device(features.T), *parts)
+
+    def fit(self, task: Task, previous: Linear | None = None) -> Linear:
+        """Fit from scratch, or refit from the `previous` step's fit."""
+        targets = jax.nn.one_hot(task.train_labels, task.num_classes, axis=0)
+
+        def cross_entropy(logits: Array) -> tuple[Array, Array]:
+            probabilities = jax.nn.softmax(logits, axis=0)
+            return at_training_nodes(task, probabilities - targets), probabilities
+
+        return self.minimise(task, cross_entropy, previous, WARM_ITERATIONS)
+
+    def logits(self, fit: Linear) -> Array:
+        return fit.two / self.temperature
+
+    def minimise(
+        self,
+        task: Task,
+        derivatives: Callable[[Array], tuple[Array, Array]],
+        previous: Linear | None,
+        warm_iterations: int,
+    ) -> Linear:
+        """Lower a loss of the outputs plus penalty * |W|^2 / 2, by Polak-Ribiere with Newton steps.
+
+        From the training nodes' outputs, `derivatives` gives the loss's gradient at all nodes and
+        the probabilities that set its Hessian.
+        """
+
+        def iterate(_: int, carry: tuple) -> tuple:
+            model, direction, last_gradient, last_norm = carry
+            slope, probabilities = derivatives(model.two[:, task.idx_train])
+            gradient = task.propagate(task.propagate(slope)) @ self.features.T
+            gradient += self.penalty * model.weights
+            # The subtraction cancels to a few digits, so it needs them all on an accelerator.
+            with jax.default_matmul_precision("highest"):
+                scaled = gradient - gradient @ self.stiff.T @ self.stiff
+            norm = (scaled * gradient).sum()
+            momentum = jnp.maximum(norm - (scaled * last_gradient).sum(), 0) / last_norm
+            direction = momentum * direction - scaled
+            line = Linear.spread(task, direction, direction @ self.features)
+            change = line.two[:, task.idx_train]
+            curvature = (change * softmax_jvp(probabilities, change)).sum()
+            curvature += self.penalty * jnp.square(direction).sum()
+            step = -(gradient * direction).sum() / (curvature + TINY)
+            model = jax.tree.map(lambda value, change: value + step * change, model, line)
+            return model, direction, gradient, norm + TINY
+
+        zeros, outputs = (jnp.zeros((task.num_classes, size), jnp.float32) for size in self.features.shape)
+        if previous is None:
+            model, iterations = Linear(zeros, outputs, outputs, outputs), COLD_ITERATIONS
+        else:
+            model, iterations = Linear.spread(task, previous.weights, previous.zero), warm_iterations
+        start = model, zeros, zeros, jnp.ones((), jnp.float32)
+        return jax.lax.fori_loop(0, iterations, iterate, start, unroll=previous is not None)[0]

@@ -1,0 +1,38 @@
+"""A seeded stand-in for a citation graph, for runs without data or network."""
+
+import numpy as np
+import scipy.sparse as sp
+
+from jaxpoison.graph.data import Graph
+
+HOMOPHILY = 0.75
+WORDS_PER_NODE = 24
+ON_TOPIC = 0.2
+
+
+def synthetic(
+    seed: int = 0, nodes: int = 1000, classes: int = 5, features: int = 400, degree: float = 4.0
+) -> Graph:
+    """A graph with heavy-tailed degrees, mostly same-class edges and bag-of-words features."""
+    rng = np.random.default_rng(seed)
+    labels = rng.integers(classes, size=nodes)
+
+    def draw(owners: np.ndarray, groups: np.ndarray, weight: np.ndarray, own: float) -> np.ndarray:
+        """An item for each owner, by weight: of the owner's class with probability `own`."""
+        items = rng.choice(len(groups), len(owners), p=weight / weight.sum())
+        loyal = rng.random(len(owners)) < own
+        for label in np.unique(groups):
+            chosen, share = loyal & (labels[owners] == label), weight * (groups == label)
+            items[chosen] = rng.choice(len(groups), chosen.sum(), p=share / share.sum())
+        return items
+
+    def indicator(rows: np.ndarray, columns: np.ndarray, width: int) -> sp.csr_array:
+        counts = sp.csr_array((np.ones(len(rows)), (rows, columns)), (nodes, width))
+        return (counts > 0).astype(np.float32)
+
+    citing = np.arange(round(nodes * degree / 2)) % nodes
+    cited = draw(citing, labels, rng.pareto(2.0, nodes) + 0.2, HOMOPHILY)
+    authors = np.repeat(np.arange(nodes), WORDS_PER_NODE)
+    words = draw(authors, np.arange(features) % classes, rng.lognormal(size=features), ON_TOPIC)
+    adjacency, bags = indicator(citing, cited, nodes), indicator(authors, words, features)
+    return Graph.create(adjacency, bags, labels, seed=seed)

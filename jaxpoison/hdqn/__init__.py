@@ -1,0 +1,8 @@
+"""Hierarchical Q-learning, for any problem whose action is a short sequence of masked choices."""
+
+from jaxpoison.hdqn.config import Config
+from jaxpoison.hdqn.heads import Head
+from jaxpoison.hdqn.problem import Options, Problem, QNetwork
+from jaxpoison.hdqn.trainer import Batch, Trainer
+
+__all__ = ["Batch", "Config", "Head", "Options", "Problem", "QNetwork", "Trainer"]

@@ -1,0 +1,38 @@
+"""Settings of the Q-learning engine."""
+
+import numbers
+
+from flax import struct
+
+from jaxpoison.errors import require
+
+
+class Config(struct.PyTreeNode):
+    """How the agent explores and learns. Sizes are static; rates are traced and never recompile."""
+
+    discount: float = 0.9
+    learning_rate: float = 3e-3
+    epsilon_start: float = 0.3
+    """The chance of a random choice at each level, in the first batch of episodes."""
+    epsilon_end: float = 0.0
+    """The same in the last batch."""
+    target_period: int = 25
+    """Updates between copies to the target network."""
+    minibatch: int = struct.field(pytree_node=False, default=64)
+    """Transitions in one update. One update follows every step of a batch of episodes."""
+    replay_capacity: int = struct.field(pytree_node=False, default=8192)
+    shortlist: int | None = struct.field(pytree_node=False, default=8)
+    """Actions for each level that replay keeps for the max in Eq. 19. None: all of them."""
+
+    def check(self) -> None:
+        """Not in `__post_init__`, which would also run on tracers."""
+        for name in ("discount", "epsilon_start", "epsilon_end", "learning_rate"):
+            value = getattr(self, name)
+            require(0 <= value <= 1, f"{name} must be between 0 and 1, not {value}")
+        counts = ["target_period", "minibatch", "replay_capacity"]
+        for name in counts if self.shortlist is None else [*counts, "shortlist"]:
+            value = getattr(self, name)
+            require(
+                isinstance(value, numbers.Integral) and value >= 1,
+                f"{name} must be a whole number of at least 1, not {value}",
+            )

@@ -1,0 +1,146 @@
+"""NIPA's decision process: pick an injected node, a partner for it, and its label."""
+
+import dataclasses
+from typing import NamedTuple, Self
+
+import jax
+import jax.numpy as jnp
+from flax import struct
+from jax import Array
+
+from jaxpoison.graph import gcn
+from jaxpoison.graph.arena import Arena, Plan
+from jaxpoison.graph.influence import Influence
+from jaxpoison.graph.propagation import Edits
+from jaxpoison.graph.surrogate import Linear
+from jaxpoison.hdqn import Options
+from jaxpoison.nipa.config import Config, Reward, Surrogate
+from jaxpoison.nipa.hints import Hints
+
+RANDOM_START = -1
+
+
+class State(struct.PyTreeNode):
+    edits: Edits
+    labels: Array
+    fit: Linear | None
+    influence: Influence | None
+    errors: Array  # the objective, in nodes
+    pace: Array  # a running mean of recent rewards
+
+
+class Situation(NamedTuple):
+    """What replay keeps of a state. The edit log and labels are there only if a head reads them."""
+
+    edges: Array | None
+    labels: Array | None
+    hints: Array
+
+
+class Choices(NamedTuple):
+    """Nodes or labels by number, with their hints."""
+
+    ids: Array
+    hints: Array
+
+
+@dataclasses.dataclass(frozen=True)
+class Rules:
+    """The part of the config that shapes the compiled program."""
+
+    surrogate: Surrogate
+    reward: Reward
+    smooth: bool
+    choose_labels: bool
+    hints: bool
+    structure2vec: bool
+    label_encoder: bool
+    model: gcn.Config
+
+    @classmethod
+    def of(cls, cfg: Config) -> Self:
+        names = {field.name for field in dataclasses.fields(cls)} - {"smooth"}
+        smooth = cfg.objective == "self_training"
+        return cls(smooth=smooth, **{name: getattr(cfg, name) for name in names})
+
+
+class Environment(struct.PyTreeNode):
+    """An `hdqn.Problem`. An episode's start is the label of all injected nodes, or random ones."""
+
+    arena: Arena
+    rules: Rules = struct.field(pytree_node=False)
+
+    @property
+    def levels(self) -> int:
+        return 3 if self.rules.choose_labels else 2
+
+    @property
+    def horizon(self) -> int:
+        return self.arena.budget.edges
+
+    def reset(self, key: Array, start: Array) -> State:
+        arena = self.arena
+        label_key, refit_key = jax.random.split(key)
+        labels = jnp.where(start == RANDOM_START, arena.random_labels(label_key), start)
+        return self._refit(refit_key, arena.task.adjacency.empty_edits(self.horizon), labels, None)
+
+    def step(self, key: Array, state: State, chosen: tuple[Array, ...]) -> tuple[State, Array]:
+        node, partner = chosen[:2]
+        labels = state.labels.at[node].set(chosen[2]) if self.rules.choose_labels else state.labels
+        edits = state.edits.add(self.arena.budget.real + node, partner)
+        after = self._refit(key, edits, labels, state)
+        reward = after.errors - state.errors
+        if self.rules.reward == "sign":
+            reward = jnp.where(reward > 0, 1.0, -1.0)
+        return after.replace(pace=0.9 * state.pace + 0.1 * reward), reward
+
+    def _refit(self, key: Array, edits: Edits, labels: Array, before: State | None) -> State:
+        rules, surrogate, goal = self.rules, self.arena.surrogate, self.arena.goal
+        task, fit, influence = self.arena.poisoned(edits, labels), None, None
+        if rules.hints or rules.surrogate == "linear":
+            fit = surrogate.fit(task, before.fit if before else None)
+            logits = surrogate.logits(fit)
+            if rules.hints:
+                influence = Influence.of(surrogate, task, fit, goal, before.influence if before else None)
+        if rules.surrogate == "gcn":
+            logits = gcn.logits(gcn.fit(key, task, rules.model), task)
+        errors = goal.soft_errors(logits) if rules.smooth else goal.errors(logits)
+        return State(edits, labels, fit, influence, errors, jnp.zeros((), jnp.float32))
+
+    def finish(self, state: State) -> tuple[tuple[Plan, Array], Array]:
+        plan = Plan(state.edits.edges, state.labels)
+        return (plan, state.errors / self.arena.goal.size), jnp.zeros((), jnp.float32)
+
+    def situation(self, state: State) -> Situation:
+        left = self.horizon - state.edits.count
+        hints = jnp.stack([left / self.horizon, jnp.minimum(left / 20, 1), jnp.arcsinh(state.pace)])
+        return Situation(
+            state.edits.edges if self.rules.structure2vec else None,
+            state.labels if self.rules.label_encoder else None,
+            hints if self.rules.hints else hints[:0],
+        )
+
+    def options(self, state: State, chosen: tuple[Array, ...]) -> Options:
+        budget, task, hints = self.arena.budget, self._task(state), None
+        if state.fit and state.influence:
+            hints = Hints(self.arena, task, state.fit, state.influence)
+
+        def choices(first: int, count: int, table: Array | None) -> Choices:
+            table = jnp.zeros((count, 0), jnp.float32) if table is None else table
+            return Choices(first + jnp.arange(count), table)
+
+        sources = choices(budget.real, budget.nodes, hints and hints.sources())
+        if not chosen:
+            return Options(None, sources, budget.room(state.edits) > 0)
+        node = chosen[0]
+        source, label = sources.ids[node], state.labels[node]
+        given = Choices(source, sources.hints[node])
+        partners = choices(0, budget.real + budget.nodes, hints and hints.partners(source, label))
+        if len(chosen) == 1:
+            return Options(given, partners, budget.partners(state.edits, source))
+        given = Choices(source, jnp.concatenate([given.hints, partners.hints[chosen[1]]]))
+        labels = choices(0, task.num_classes, hints and hints.labels(source, label, chosen[1]))
+        return Options(given, labels, jnp.ones(task.num_classes, bool))
+
+    def _task(self, state: State) -> gcn.Task:
+        return self.arena.poisoned(state.edits, state.labels)

@@ -1,0 +1,125 @@
+"""What the heads are told about each candidate, beyond the paper's learned embeddings.
+
+Hints are inputs only: the heads start from random weights and learn from rewards what each is
+worth. None depends on the size of the graph or on the number of a class.
+"""
+
+import dataclasses
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxpoison.graph.arena import Arena
+from jaxpoison.graph.gcn import Task
+from jaxpoison.graph.influence import Influence
+from jaxpoison.graph.surrogate import Linear
+
+EVERY_NODE = slice(None)
+
+
+def _squash(gain: Array) -> Array:
+    """Gains are heavy-tailed; keep their order and tame their size."""
+    return gain * jax.lax.rsqrt(jax.lax.sqrt(1 + gain**2))
+
+
+def _table(*columns: Array) -> Array:
+    return jnp.stack(jnp.broadcast_arrays(*columns), dtype=jnp.float32).T
+
+
+def _after_link(model: Linear, degree: Array, own: Array | slice, other: Array | slice) -> Array:
+    """`model.two[:, own]` once `own` is linked to `other`, at fixed weights.
+
+    It leaves out only what comes back through the two nodes' other neighbours.
+    """
+
+    def relinked(node: Array | slice, now: Array, was: Array, becomes: Array) -> Array:
+        old = degree[None, node]
+        share = 1 / (old + 1)
+        return jnp.sqrt(old * share) * (now[:, node] - was[:, node] / old) + becomes * share
+
+    zero, one = model.zero, model.one
+    weight = jax.lax.rsqrt((degree[None, own] + 1) * (degree[None, other] + 1))
+    own_one = relinked(own, one, zero, zero[:, own]) + weight * zero[:, other]
+    other_one = relinked(other, one, zero, zero[:, other]) + weight * zero[:, own]
+    return relinked(own, model.two, one, own_one) + weight * other_one
+
+
+@dataclasses.dataclass(frozen=True)
+class Hints:
+    """The fast surrogate's view of one state. Each method returns `[candidates, hints]`."""
+
+    arena: Arena
+    task: Task
+    fit: Linear
+    influence: Influence
+
+    @property
+    def _labels(self) -> Array:
+        injected = self.task.train_labels[-self.arena.budget.nodes :]
+        return jax.nn.one_hot(injected, self.task.num_classes, axis=0)
+
+    def sources(self) -> Array:
+        budget, labels = self.arena.budget, self._labels
+        injected = slice(budget.real, None)
+        predicted = jax.nn.softmax(self.fit.two[:, injected], axis=0)
+        pull = self.influence.adjoint.two[:, injected]
+        links = self.task.edits.degree[injected] - 1
+        own_pull = (pull * labels).sum(axis=0)
+        return _table(
+            2 * links / budget.max_degree,
+            2 * jax.lax.rsqrt(links + 1),
+            links == 0,
+            labels.mean(axis=1) @ labels,
+            2 * (predicted * labels).sum(axis=0),
+            _squash(own_pull / 4),
+            _squash((pull.max(axis=0) - own_pull) / 4),
+            _squash((pull * (labels - predicted)).sum(axis=0) / 2),
+            _squash(self.influence.dilution[injected]),
+        )
+
+    def partners(self, source: Array, label: Array) -> Array:
+        """For linking node `source`, whose label is `label`."""
+        task, fit, adjoint = self.task, self.fit, self.influence.adjoint
+        degree, only_source = task.edits.degree, source[None]
+        target = jax.nn.one_hot(label[None], task.num_classes, axis=0)
+        score = _after_link(fit, degree, only_source, EVERY_NODE)
+        pull = _after_link(adjoint, degree, only_source, EVERY_NODE)
+        predicted = jax.nn.softmax(score, axis=0)
+        predicted_now = jax.nn.softmax(fit.two[:, only_source], axis=0)
+        # What the source teaches the model: its error, along the direction that does damage.
+        lesson = (pull * (target - predicted)).sum(axis=0)
+        lesson_now = (adjoint.two[:, only_source] * (target - predicted_now)).sum()
+
+        def correct(scores: Array) -> Array:
+            soft = jax.nn.softmax(scores / self.arena.surrogate.temperature, axis=0)
+            return (self.arena.goal.beliefs * soft).sum(axis=0)
+
+        correct_now = correct(fit.two)
+        correct_after = correct(_after_link(fit, degree, EVERY_NODE, only_source))
+        return _table(
+            _squash(self.influence.edge_gains(task, self.fit, source)),
+            _squash(lesson - lesson_now),
+            _squash(self.influence.dilution),
+            _squash((pull.max(axis=0) - pull[label]) / 4),
+            _squash((pull[label] - adjoint.two[label, source]) / 2),
+            4 * (predicted[label] - predicted_now[label, 0]),
+            2 * (correct_now - correct_after),
+            correct_now,
+            fit.two[label] / 2,
+            2 * jax.lax.rsqrt(degree),
+            jnp.zeros(len(degree)).at[task.idx_train].set(1),
+            jnp.arange(len(degree)) >= self.arena.budget.real,
+        )
+
+    def labels(self, source: Array, label: Array, partner: Array) -> Array:
+        """For relabelling `source`, once it is linked to `partner`."""
+        link = self.task.edits.degree, source[None], partner[None]
+        predicted = jax.nn.softmax(_after_link(self.fit, *link)[:, 0])
+        pull = _after_link(self.influence.adjoint, *link)[:, 0]
+        return _table(
+            _squash((pull - pull[label]) / 2),
+            2 * (predicted - predicted[label]),
+            jnp.arange(self.task.num_classes) == label,
+            self._labels.mean(axis=1),
+        )

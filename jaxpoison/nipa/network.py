@@ -1,0 +1,92 @@
+"""The state representation of Eq. 11 and 12, and the three heads of Eq. 13, 15 and 17."""
+
+import dataclasses
+from typing import Any, NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxpoison.graph.gcn import Task
+from jaxpoison.hdqn import Head, Options
+from jaxpoison.nipa.environment import RANDOM_START, Environment, Situation
+
+LABEL_LEVEL = 2
+
+
+class Encoding(NamedTuple):
+    state: Array
+    nodes: Array | None  # e(v) for every node
+    labels: Array | None  # e(T) for every class
+
+
+class Structure2Vec(nn.Module):
+    """One round of mean-field embedding on the poisoned graph."""
+
+    hidden: int
+
+    @nn.compact
+    def __call__(self, task: Task, edges: Array) -> Array:
+        init = nn.initializers.glorot_uniform()
+        weights = self.param("features", init, (self.hidden, task.features.shape[0]))
+        own = weights @ task.features + self.param("bias", nn.initializers.zeros, (self.hidden, 1))
+        edits = task.adjacency.edits(edges)
+        messages = nn.Dense(self.hidden, kernel_init=init)(nn.relu(own).T).T
+        return nn.relu(own + task.adjacency.neighbour_sum(edits, messages) / edits.degree[None]).T
+
+
+class Encoder(nn.Module):
+    hidden: int
+
+    @nn.compact
+    def __call__(self, task: Task, situation: Situation) -> Encoding:
+        state, nodes, labels = [situation.hints], None, None
+        if situation.edges is not None:
+            nodes = Structure2Vec(self.hidden)(task, situation.edges)
+            state.append(nodes.mean(axis=0))
+        if situation.labels is not None:
+            code = jax.nn.one_hot(situation.labels, task.num_classes).ravel()
+            for _ in range(2):
+                code = nn.relu(nn.Dense(self.hidden)(code))
+            state.append(code)
+            labels = jnp.eye(task.num_classes)
+        return Encoding(jnp.concatenate(state), nodes, labels)
+
+
+def _head_inputs(level: int, encoding: Encoding, options: Options) -> tuple[Array, Array]:
+    context, candidates = [encoding.state], [options.candidates.hints]
+    if options.given is not None:
+        context.append(options.given.hints)
+        if encoding.nodes is not None:
+            context.append(encoding.nodes[options.given.ids])
+    embeddings = encoding.labels if level == LABEL_LEVEL else encoding.nodes
+    if embeddings is not None:
+        candidates.append(embeddings[options.candidates.ids])
+    return jnp.concatenate(context), jnp.hstack(candidates)
+
+
+@dataclasses.dataclass(frozen=True)
+class Network:
+    """An `hdqn.QNetwork`: one encoder under a head for each level."""
+
+    hidden: int
+
+    def init(self, key: Array, env: Environment) -> dict[str, Any]:
+        state = env.reset(key, jnp.array(RANDOM_START))
+        encoder_key, *head_keys = jax.random.split(key, env.levels + 1)
+        encoding, encoder = Encoder(self.hidden).init_with_output(
+            encoder_key, env.arena.task, env.situation(state)
+        )
+        heads = []
+        for level, head_key in enumerate(head_keys):
+            options = env.options(state, (jnp.array(0),) * level)
+            heads.append(Head(self.hidden).init(head_key, *_head_inputs(level, encoding, options)))
+        return {"encoder": encoder, "heads": heads}
+
+    def encode(self, params: Any, problem: Environment, situation: Situation) -> Any:
+        return Encoder(self.hidden).apply(params["encoder"], problem.arena.task, situation)
+
+    def values(self, params: Any, level: int, encoding: Encoding, options: Options) -> Any:
+        inputs = _head_inputs(level, encoding, options)
+        return Head(self.hidden).apply(params["heads"][level], *inputs)
