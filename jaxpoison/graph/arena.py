@@ -47,6 +47,13 @@ class Arena(struct.PyTreeNode):
         train_labels = self.task.train_labels.at[-self.budget.nodes :].set(labels)
         return self.task.replace(edits=edits, train_labels=train_labels)
 
+    def planned(self, plan: Plan) -> gcn.Task:
+        return self.poisoned(self.task.adjacency.edits(plan.edges), plan.labels)
+
+    def labels_by_size(self) -> np.ndarray:
+        """The classes, largest first by the attacker's beliefs."""
+        return np.argsort(-np.asarray(self.goal.beliefs).sum(axis=1), kind="stable")
+
     def random_labels(self, key: Array) -> Array:
         return jax.random.randint(key, (self.budget.nodes,), 0, self.task.num_classes)
 
@@ -69,9 +76,7 @@ class Setup:
         require(len(graph.classes) > 1, "the training and validation nodes hold only one class")
         budget = Budget.of(graph, cfg)
         feature_key, *keys = jax.random.split(key, 4)
-        features = draw_features(
-            host_rng(feature_key), graph.features.to_scipy(), budget.nodes, cfg.features
-        )
+        features = draw_features(host_rng(feature_key), graph, budget.nodes, cfg.features)
         return cls(graph, cfg, budget, SparseRows.of(features), *keys)
 
     def poison(self, plan: Plan) -> Injection:
@@ -106,8 +111,7 @@ class Setup:
 @functools.partial(jax.jit, static_argnames="model")
 def judge(key: Array, arena: Arena, plan: Plan, model: gcn.Config) -> Array:
     """The attacker's objective, as an error rate, under GCNs trained from scratch on `plan`."""
-    task = arena.poisoned(arena.task.adjacency.edits(plan.edges), plan.labels)
-    logits = gcn.fit_logits(jax.random.split(key, JUDGES), task, model)
+    logits = gcn.fit_logits(jax.random.split(key, JUDGES), arena.planned(plan), model)
     return jax.vmap(arena.goal.errors)(logits).mean() / arena.goal.size
 
 

@@ -60,3 +60,15 @@ class Budget:
     def partners(self, edits: Edits, source: Array) -> Array:
         """A mask of the nodes that node `source` may link to next."""
         return (self.open_nodes(edits) & ~edits.neighbours(source)).at[source].set(False)
+
+    def best_edge(self, edits: Edits, gains: Array) -> Array:
+        """The two ends of the legal edge that scores highest in `[injected, nodes]` `gains`."""
+        ends = jnp.concatenate([edits.edges, edits.edges[:, ::-1]])
+        rows = jnp.where(ends[:, 0] >= self.real, ends[:, 0] - self.real, self.nodes)
+        injected = jnp.arange(self.nodes)
+        legal = (self.room(edits) > 0)[:, None] & self.open_nodes(edits)[None]
+        gains = jnp.where(legal, gains, -jnp.inf).at[rows, ends[:, 1]].set(-jnp.inf, mode="drop")
+        gains = gains.at[injected, self.real + injected].set(-jnp.inf)
+        # Two small argmaxes: XLA vectorises max, but not argmax.
+        node = gains.max(axis=1).argmax()
+        return jnp.stack([self.real + node, gains[node].argmax()], dtype=jnp.int32)

@@ -24,6 +24,7 @@ def condition(rng: np.random.Generator, graph: Graph) -> tuple[sp.csr_array, np.
     real = np.delete(np.arange(graph.num_nodes), graph.idx_injected)
 
     features = graph.features.to_scipy().astype(np.float64)
+    features = features @ sp.diags_array(((features != 0).sum(axis=0) + 5.0) ** -float(os.environ.get("IDF", 0)))
     lengths = np.sqrt(features.power(2).sum(axis=1))
     longest = float(os.environ.get("LR",LONGEST_ROW)) * np.sqrt(np.square(lengths[real]).mean())
     features = sp.diags_array(longest / np.maximum(lengths, longest)) @ features

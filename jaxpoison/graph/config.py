@@ -29,7 +29,7 @@ class AttackConfig:
     """The fast surrogate's L2 penalty, on rows of unit mean square length."""
     temperature: float = 0.5
     """Softens the fast surrogate's scores into probabilities."""
-    finalists: int = 8
+    finalists: int = 16
     """The best episodes by the surrogate, among which freshly trained GCNs pick the poison."""
     model: gcn.Config = dataclasses.field(default_factory=gcn.Config)
     """The GCN that the attacker simulates."""

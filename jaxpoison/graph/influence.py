@@ -9,6 +9,7 @@ from jax import Array
 
 from jaxpoison.graph.gcn import Task
 from jaxpoison.graph.objective import Goal
+from jaxpoison.graph.propagation import Edits
 from jaxpoison.graph.surrogate import Linear, Surrogate, at_training_nodes, softmax_jvp
 
 WARM_ITERATIONS = int(os.environ.get("AI",1))
@@ -23,6 +24,7 @@ class Influence(struct.PyTreeNode):
     outer: tuple[Array, Array]
     inner: tuple[Array, Array]
     dilution: Array  # [nodes]: the gain from the renormalisation alone, if a node gains an edge
+    shortfall: Array  # what the objective would gain, to first order, if the fit converged fully
 
     @classmethod
     def of(
@@ -48,15 +50,16 @@ class Influence(struct.PyTreeNode):
         )
         degree = task.edits.degree
         dilution = jnp.sum(weight, axis=0) * (jnp.sqrt(degree / (degree + 1)) - 1)
-        return cls(adjoint, outer, inner, dilution)
+        shortfall = (errors * adjoint.two[:, task.idx_train]).sum()
+        shortfall -= surrogate.penalty * (fit.weights * adjoint.weights).sum()
+        return cls(adjoint, outer, inner, dilution, shortfall)
 
-    def edge_gains(self, task: Task, fit: Linear, source: Array) -> Array:
-        """`[nodes]`: the first-order gain from linking `source` to each node."""
+    def edge_gains(self, edits: Edits, fit: Linear, sources: Array | slice) -> Array:
+        """`[sources, nodes]`: the first-order gain from linking each source to each node."""
         receiving = *self.outer, *self.inner
         sending = fit.one, self.adjoint.one, fit.zero, self.adjoint.zero
-        both_ways = sum(
-            own[:, source] @ other
-            for own, other in zip(receiving + sending, sending + receiving, strict=True)
-        )
-        scale = jax.lax.rsqrt(task.edits.degree + 1)
-        return scale[source] * scale * both_ways + self.dilution[source] + self.dilution
+        own = jnp.vstack([factor[:, sources] for factor in receiving + sending])
+        both_ways = own.T @ jnp.vstack(sending + receiving)
+        scale = jax.lax.rsqrt(edits.degree + 1)
+        dilution = self.dilution[sources, None] + self.dilution[None]
+        return scale[sources, None] * scale[None] * both_ways + dilution

@@ -23,8 +23,12 @@ class Edits(struct.PyTreeNode):
     degree: Array  # [nodes], counting shared edges, added edges and the self-loop
     count: Array
 
+    @classmethod
+    def empty(cls, degree: Array, slots: int) -> Self:
+        return cls(jnp.full((slots, 2), len(degree), jnp.int32), degree, jnp.zeros((), jnp.int32))
+
     def add(self, first: Array, second: Array) -> Self:
-        pair = jnp.stack([first, second])
+        pair = jnp.stack([first, second], dtype=jnp.int32)
         return type(self)(
             self.edges.at[self.count].set(pair), self.degree.at[pair].add(1), self.count + 1
         )
@@ -50,13 +54,9 @@ class Adjacency(struct.PyTreeNode):
     def edits(self, edges: Array | None = None) -> Edits:
         """The log that holds `edges`; by default, none."""
         if edges is None:
-            return self.empty_edits(0)
+            return Edits.empty(self.degree, 0)
         degree = self.degree.at[edges.ravel()].add(1, mode="drop")
         return Edits(edges, degree, (edges[:, 0] < len(degree)).sum())
-
-    def empty_edits(self, slots: int) -> Edits:
-        unused = jnp.full((slots, 2), len(self.degree), jnp.int32)
-        return Edits(unused, self.degree, jnp.zeros((), jnp.int32))
 
     def neighbour_sum(self, edits: Edits, values: Array) -> Array:
         """values @ (A + I), added edges included."""

@@ -2,6 +2,7 @@
 
 import numbers
 
+import numpy as np
 from flax import struct
 
 from jaxpoison.errors import require
@@ -10,19 +11,24 @@ from jaxpoison.errors import require
 class Config(struct.PyTreeNode):
     """How the agent explores and learns. Sizes are static; rates are traced and never recompile."""
 
-    discount: float = 0.9
-    learning_rate: float = 3e-3
-    epsilon_start: float = 0.3
+    discount: float = 0.5
+    learning_rate: float = 5e-3
+    epsilon_start: float = 0.1
     """The chance of a random choice at each level, in the first batch of episodes."""
     epsilon_end: float = 0.0
     """The same in the last batch."""
     target_period: int = 25
     """Updates between copies to the target network."""
-    minibatch: int = struct.field(pytree_node=False, default=64)
+    minibatch: int = struct.field(pytree_node=False, default=256)
     """Transitions in one update. One update follows every step of a batch of episodes."""
     replay_capacity: int = struct.field(pytree_node=False, default=8192)
     shortlist: int | None = struct.field(pytree_node=False, default=8)
     """Actions for each level that replay keeps for the max in Eq. 19. None: all of them."""
+
+    def epsilons(self, rounds: int, batch: int) -> np.ndarray:
+        """`[rounds, batch]` exploration rates."""
+        falling = np.linspace(self.epsilon_end, self.epsilon_start, rounds, dtype=np.float32)[::-1]
+        return np.repeat(falling[:, None], batch, axis=1)
 
     def check(self) -> None:
         """Not in `__post_init__`, which would also run on tracers."""

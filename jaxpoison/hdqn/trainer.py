@@ -42,10 +42,6 @@ class Trainer:
     def params(self) -> PyTree:
         return jax.device_get(self._learner.params if self._learner else self._first_params)
 
-    def epsilon(self, progress: float) -> float:
-        """The exploration rate at `progress`, from 0 to 1, through training."""
-        return self.cfg.epsilon_start + progress * (self.cfg.epsilon_end - self.cfg.epsilon_start)
-
     def play(
         self,
         key: Array,

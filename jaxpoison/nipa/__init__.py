@@ -1,0 +1,6 @@
+"""NIPA: node injection by hierarchical Q-learning (Sun et al., WWW 2020)."""
+
+from jaxpoison.nipa.config import Config
+from jaxpoison.nipa.training import History, Result, train
+
+__all__ = ["Config", "History", "Result", "train"]

@@ -1,6 +1,7 @@
 """NIPA's settings: the strongest that we know by default, the paper's through `Config.paper`."""
 
 import dataclasses
+import math
 from typing import Any, Literal, Self
 
 from jaxpoison import hdqn
@@ -9,13 +10,15 @@ from jaxpoison.graph.config import AttackConfig
 Surrogate = Literal["linear", "gcn"]
 Reward = Literal["change", "sign"]
 
+USUAL_STEPS = 25_000
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Config(AttackConfig):
     """The threat model of `AttackConfig`, and the agent that searches within it."""
 
-    episodes: int = 128
-    """Training episodes. Rounded up to whole batches."""
+    episodes: int | None = None
+    """Training episodes, rounded up to whole batches. None: 32 to 256, by the edge budget."""
     batch: int = 8
     """Episodes played side by side."""
     surrogate: Surrogate = "linear"
@@ -24,8 +27,8 @@ class Config(AttackConfig):
     """The change in the objective, or only its sign as in Eq. 10."""
     choose_labels: bool = True
     """False is NIPA-w/o: injected nodes keep random labels."""
-    themed_starts: bool = True
-    """Start episodes with one label on all injected nodes, favouring labels that did well."""
+    one_label_starts: bool = True
+    """Start episodes with one label on all injected nodes, each class in turn."""
     hints: bool = True
     """Show the heads degrees, margins and gradients from the linear surrogate."""
     structure2vec: bool = False
@@ -38,10 +41,18 @@ class Config(AttackConfig):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._require_counts("episodes", "batch", "hidden")
+        if self.episodes is not None:
+            self._require_counts("episodes")
+        self._require_counts("batch", "hidden")
         self._require_choice("surrogate", Surrogate)
         self._require_choice("reward", Reward)
         self.learning.check()
+
+    def schedule(self, edges: int) -> tuple[int, int]:
+        """The number of batches, and their size, for episodes of `edges` steps."""
+        episodes = self.episodes or min(max(USUAL_STEPS // edges, 32), 256)
+        rounds = math.ceil(episodes / self.batch)
+        return rounds, math.ceil(episodes / rounds) if self.episodes else self.batch
 
     @classmethod
     def paper(cls, **changes: Any) -> Self:
@@ -52,7 +63,7 @@ class Config(AttackConfig):
             "objective": "train_error",
             "surrogate": "gcn",
             "reward": "sign",
-            "themed_starts": False,
+            "one_label_starts": False,
             "hints": False,
             "structure2vec": True,
             "label_encoder": True,

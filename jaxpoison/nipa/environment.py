@@ -82,7 +82,8 @@ class Environment(struct.PyTreeNode):
         arena = self.arena
         label_key, refit_key = jax.random.split(key)
         labels = jnp.where(start == RANDOM_START, arena.random_labels(label_key), start)
-        return self._refit(refit_key, arena.task.adjacency.empty_edits(self.horizon), labels, None)
+        edits = Edits.empty(arena.task.adjacency.degree, self.horizon)
+        return self._refit(refit_key, edits, labels, None)
 
     def step(self, key: Array, state: State, chosen: tuple[Array, ...]) -> tuple[State, Array]:
         node, partner = chosen[:2]
@@ -105,6 +106,9 @@ class Environment(struct.PyTreeNode):
         if rules.surrogate == "gcn":
             logits = gcn.logits(gcn.fit(key, task, rules.model), task)
         errors = goal.soft_errors(logits) if rules.smooth else goal.errors(logits)
+        if influence and rules.smooth and rules.surrogate == "linear":
+            # Otherwise part of each action's effect would be paid out as later steps' rewards.
+            errors += influence.shortfall
         return State(edits, labels, fit, influence, errors, jnp.zeros((), jnp.float32))
 
     def finish(self, state: State) -> tuple[tuple[Plan, Array], Array]:

@@ -98,7 +98,7 @@ class Hints:
         correct_now = correct(fit.two)
         correct_after = correct(_after_link(fit, degree, EVERY_NODE, only_source))
         return _table(
-            _squash(self.influence.edge_gains(task, self.fit, source)),
+            _squash(self.influence.edge_gains(task.edits, fit, only_source)[0]),
             _squash(lesson - lesson_now),
             _squash(self.influence.dilution),
             _squash((pull.max(axis=0) - pull[label]) / 4),

@@ -1,6 +1,7 @@
 """The state representation of Eq. 11 and 12, and the three heads of Eq. 13, 15 and 17."""
 
 import dataclasses
+import functools
 from typing import Any, NamedTuple
 
 import flax.linen as nn
@@ -72,6 +73,7 @@ class Network:
 
     hidden: int
 
+    @functools.partial(jax.jit, static_argnums=0)
     def init(self, key: Array, env: Environment) -> dict[str, Any]:
         state = env.reset(key, jnp.array(RANDOM_START))
         encoder_key, *head_keys = jax.random.split(key, env.levels + 1)

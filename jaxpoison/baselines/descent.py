@@ -1,0 +1,76 @@
+"""Gradient greedy on the fast surrogate: the strongest attack here that does not learn."""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+import jraph
+import numpy as np
+from jax import Array
+
+from jaxpoison.graph.arena import Arena, Plan, Setup, host_rng
+from jaxpoison.graph.config import AttackConfig
+from jaxpoison.graph.data import Graph
+from jaxpoison.graph.influence import Influence
+from jaxpoison.graph.propagation import Edits
+from jaxpoison.graph.result import AttackResult
+from jaxpoison.progress import progress_bar
+from jaxpoison.timing import Stopwatch
+
+BATCH = 8
+STARTS = 24
+
+
+@jax.jit
+@functools.partial(jax.vmap, in_axes=(None, 0, 0))
+def _descend(arena: Arena, labels: Array, relabel: Array) -> tuple[Plan, Array]:
+    """Add the edge of largest gradient, refit, and repeat; return the plan and its objective."""
+    budget, surrogate, goal = arena.budget, arena.surrogate, arena.goal
+
+    def step(carry: tuple, _: None) -> tuple[tuple, None]:
+        edits, labels, fit, influence = carry
+        gains = influence.edge_gains(edits, fit, slice(budget.real, None))
+        source, partner = budget.best_edge(edits, gains)
+        node = source - budget.real
+        label = jnp.where(relabel, influence.adjoint.two[:, source].argmax(), labels[node])
+        edits, labels = edits.add(source, partner), labels.at[node].set(label)
+        task = arena.poisoned(edits, labels)
+        fit = surrogate.fit(task, fit)
+        return (edits, labels, fit, Influence.of(surrogate, task, fit, goal, influence)), None
+
+    edits = Edits.empty(arena.task.adjacency.degree, budget.edges)
+    task = arena.poisoned(edits, labels)
+    fit = surrogate.fit(task)
+    start = edits, labels, fit, Influence.of(surrogate, task, fit, goal)
+    (edits, labels, fit, _), _ = jax.lax.scan(step, start, length=budget.edges)
+    return Plan(edits.edges, labels), goal.soft_errors(surrogate.logits(fit))
+
+
+def _starts(setup: Setup, arena: Arena) -> tuple[np.ndarray, np.ndarray]:
+    """Each large class as the one label, fixed and then free to change; the rest random."""
+    single = arena.labels_by_size()[: STARTS // 3]
+    shape = STARTS, setup.budget.nodes
+    labels = host_rng(setup.search_key).integers(arena.task.num_classes, size=shape)
+    labels[: 2 * len(single)] = np.tile(single, 2)[:, None]
+    return labels, np.arange(STARTS) >= len(single)
+
+
+def greedy(
+    key: Array,
+    graph: Graph | jraph.GraphsTuple,
+    cfg: AttackConfig = AttackConfig(),
+    *,
+    progress: bool = False,
+) -> AttackResult:
+    """The best of several gradient-greedy runs, judged as NIPA's episodes are."""
+    setup = Setup.of(key, graph, cfg)
+    steps = STARTS * setup.budget.edges
+    with progress_bar("greedy", steps, progress) as bar:
+        arena, runs = setup.arena(), []
+        labels, relabel = _starts(setup, arena)
+        with Stopwatch() as watch:
+            for batch in np.arange(STARTS).reshape(-1, BATCH):
+                runs.append(jax.device_get(_descend(arena, labels[batch], relabel[batch])))
+                bar.update(BATCH * setup.budget.edges)
+        plan, _ = setup.best(arena, *jax.tree.map(lambda *parts: np.concatenate(parts), *runs))
+    return AttackResult(poison=setup.poison(plan), steps=steps, search_seconds=watch.run_seconds)
