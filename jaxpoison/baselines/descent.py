@@ -1,6 +1,7 @@
 """Gradient greedy on the fast surrogate: the strongest attack here that does not learn."""
 
 import functools
+import math
 
 import jax
 import jax.numpy as jnp
@@ -14,10 +15,10 @@ from jaxpoison.graph.data import Graph
 from jaxpoison.graph.influence import Influence
 from jaxpoison.graph.propagation import Edits
 from jaxpoison.graph.result import AttackResult
+from jaxpoison.graph.selection import best_plan
 from jaxpoison.progress import progress_bar
 from jaxpoison.timing import Stopwatch
 
-BATCH = 8
 STARTS = 24
 
 
@@ -69,8 +70,9 @@ def greedy(
         arena, runs = setup.arena(), []
         labels, relabel = _starts(setup, arena)
         with Stopwatch() as watch:
-            for batch in np.arange(STARTS).reshape(-1, BATCH):
+            for batch in np.array_split(np.arange(STARTS), math.ceil(STARTS / setup.batch)):
                 runs.append(jax.device_get(_descend(arena, labels[batch], relabel[batch])))
-                bar.update(BATCH * setup.budget.edges)
-        plan, _ = setup.best(arena, *jax.tree.map(lambda *parts: np.concatenate(parts), *runs))
+                bar.update(len(batch) * setup.budget.edges)
+        plans, scores = jax.tree.map(lambda *parts: np.concatenate(parts), *runs)
+        plan, _ = best_plan(setup, arena, plans, scores)
     return AttackResult(poison=setup.poison(plan), steps=steps, search_seconds=watch.run_seconds)

@@ -1,0 +1,1 @@
+"""Graphs, the GCN, and what all node injection attacks share."""

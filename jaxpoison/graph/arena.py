@@ -1,7 +1,6 @@
 """What every attack sets up before it searches, and how it picks its poison afterwards."""
 
 import dataclasses
-import functools
 from typing import Self
 
 import jax
@@ -24,7 +23,8 @@ from jaxpoison.graph.propagation import Edits
 from jaxpoison.graph.surrogate import Surrogate
 
 BELIEF_MODELS = 4
-JUDGES = 2
+# The most entries in one of the few dozen `[episodes, classes, nodes]` arrays of a step.
+BATCH_NUMBERS = 2**24
 
 
 class Plan(struct.PyTreeNode):
@@ -76,8 +76,17 @@ class Setup:
         require(len(graph.classes) > 1, "the training and validation nodes hold only one class")
         budget = Budget.of(graph, cfg)
         feature_key, *keys = jax.random.split(key, 4)
-        features = draw_features(host_rng(feature_key), graph, budget.nodes, cfg.features)
+        real = graph.features.to_scipy()
+        features = draw_features(host_rng(feature_key), real, budget.nodes, cfg.features)
         return cls(graph, cfg, budget, SparseRows.of(features), *keys)
+
+    @property
+    def batch(self) -> int:
+        """How many episodes the device plays well side by side."""
+        # A CPU is fastest while a batch stays in its cache; an accelerator needs width.
+        usual = 8 if jax.default_backend() == "cpu" else 128
+        numbers = len(self.graph.classes) * max(self.graph.features.shape)
+        return max(min(usual, BATCH_NUMBERS // numbers), 1)
 
     def poison(self, plan: Plan) -> Injection:
         labels = self.graph.classes[np.asarray(plan.labels)]
@@ -96,23 +105,6 @@ class Setup:
         unlinked = inject(graph, Injection(self.features, labels, np.zeros((0, 2), np.int64)))
         surrogate = Surrogate.of(host_rng(basis_key), unlinked, cfg)
         return Arena(gcn.Task.of(unlinked), goal, surrogate, budget)
-
-    def best(self, arena: Arena, plans: Plan, scores: np.ndarray) -> tuple[Plan, float]:
-        """The best of `plans` by the attacker's objective, and that objective as an error rate.
-
-        The surrogate's `scores` name the finalists; freshly trained GCNs rank them.
-        """
-        order = np.argsort(-scores, kind="stable")[: self.cfg.finalists]
-        finalists = [Plan(plans.edges[index], plans.labels[index]) for index in order]
-        errors = [float(judge(self.judge_key, arena, plan, self.cfg.model)) for plan in finalists]
-        return finalists[np.argmax(errors)], max(errors)
-
-
-@functools.partial(jax.jit, static_argnames="model")
-def judge(key: Array, arena: Arena, plan: Plan, model: gcn.Config) -> Array:
-    """The attacker's objective, as an error rate, under GCNs trained from scratch on `plan`."""
-    logits = gcn.fit_logits(jax.random.split(key, JUDGES), arena.planned(plan), model)
-    return jax.vmap(arena.goal.errors)(logits).mean() / arena.goal.size
 
 
 def host_rng(key: Array) -> np.random.Generator:

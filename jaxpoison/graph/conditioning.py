@@ -2,11 +2,12 @@
 
 import numpy as np
 import scipy.sparse as sp
-import os
+
 from jaxpoison.graph.data import Graph
 
-# In multiples of the real rows' root mean square length.
+# Longer rows would stall the solver. In multiples of the real rows' root mean square length.
 LONGEST_ROW = 4.0
+RARITY = 0.25
 SKETCH = 32
 POWER_ITERATIONS = 3
 
@@ -24,9 +25,11 @@ def condition(rng: np.random.Generator, graph: Graph) -> tuple[sp.csr_array, np.
     real = np.delete(np.arange(graph.num_nodes), graph.idx_injected)
 
     features = graph.features.to_scipy().astype(np.float64)
-    features = features @ sp.diags_array(((features != 0).sum(axis=0) + 5.0) ** -float(os.environ.get("IDF", 0)))
+    # Adam gives each weight its own step size, so a GCN leans on rare features more than an L2
+    # penalty alone would.
+    features = features @ sp.diags_array(((features != 0).sum(axis=0) + 5.0) ** -RARITY)
     lengths = np.sqrt(features.power(2).sum(axis=1))
-    longest = float(os.environ.get("LR",LONGEST_ROW)) * np.sqrt(np.square(lengths[real]).mean())
+    longest = LONGEST_ROW * np.sqrt(np.square(lengths[real]).mean())
     features = sp.diags_array(longest / np.maximum(lengths, longest)) @ features
 
     def rows(directions: np.ndarray) -> np.ndarray:

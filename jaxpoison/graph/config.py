@@ -7,7 +7,7 @@ from typing import Literal, get_args
 from jaxpoison.errors import require
 from jaxpoison.graph import gcn
 
-FeatureRecipe = Literal["realistic", "copies", "literal"]
+FeatureRecipe = Literal["copies", "literal"]
 Objective = Literal["self_training", "train_error"]
 
 
@@ -22,14 +22,14 @@ class AttackConfig:
     degree_cap: float | None = 2.0
     """The most edges on one injected node, as a multiple of their mean. None: no cap."""
     features: FeatureRecipe = "copies"
-    """How injected features are drawn."""
+    """Injected features: copies of random real rows, or the paper's mean plus N(0, 1)."""
     objective: Objective = "self_training"
     """Expected error on unlabelled nodes by the clean model's beliefs, or Eq. 8."""
-    surrogate_penalty: float = 4e-4
-    """The fast surrogate's L2 penalty, on rows of unit mean square length."""
-    temperature: float = 0.5
+    surrogate_penalty: float = 6e-4
+    """The fast surrogate's L2 penalty on its mean loss, for rows of unit mean square length."""
+    temperature: float = 0.4
     """Softens the fast surrogate's scores into probabilities."""
-    finalists: int = 16
+    finalists: int = 20
     """The best episodes by the surrogate, among which freshly trained GCNs pick the poison."""
     model: gcn.Config = dataclasses.field(default_factory=gcn.Config)
     """The GCN that the attacker simulates."""

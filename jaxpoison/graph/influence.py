@@ -1,7 +1,7 @@
 """The gradient of the attacker's objective through the surrogate's fit, by every edge and label."""
 
 from typing import Self
-import os
+
 import jax
 import jax.numpy as jnp
 from flax import struct
@@ -12,7 +12,7 @@ from jaxpoison.graph.objective import Goal
 from jaxpoison.graph.propagation import Edits
 from jaxpoison.graph.surrogate import Linear, Surrogate, at_training_nodes, softmax_jvp
 
-WARM_ITERATIONS = int(os.environ.get("AI",1))
+WARM_ITERATIONS = 1
 
 
 class Influence(struct.PyTreeNode):

@@ -7,7 +7,7 @@ graph and the preconditioner, so a batch costs one wide sparse product for each 
 
 from collections.abc import Callable
 from typing import Self
-import os
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -21,9 +21,9 @@ from jaxpoison.graph.gcn import Task
 from jaxpoison.graph.sparse import Matrix, to_device
 
 COLD_ITERATIONS = 40
-WARM_ITERATIONS = int(os.environ.get("WI",2))
+WARM_ITERATIONS = 2
 # A typical p (1 - p) of a fitted model, for the preconditioner.
-CURVATURE = float(os.environ.get("CV",.1))
+CURVATURE = 0.1
 TINY = 1e-20
 
 

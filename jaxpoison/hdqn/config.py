@@ -11,7 +11,7 @@ from jaxpoison.errors import require
 class Config(struct.PyTreeNode):
     """How the agent explores and learns. Sizes are static; rates are traced and never recompile."""
 
-    discount: float = 0.5
+    discount: float = 0.8
     learning_rate: float = 5e-3
     epsilon_start: float = 0.1
     """The chance of a random choice at each level, in the first batch of episodes."""

@@ -1,7 +1,6 @@
 """NIPA's settings: the strongest that we know by default, the paper's through `Config.paper`."""
 
 import dataclasses
-import math
 from typing import Any, Literal, Self
 
 from jaxpoison import hdqn
@@ -10,17 +9,15 @@ from jaxpoison.graph.config import AttackConfig
 Surrogate = Literal["linear", "gcn"]
 Reward = Literal["change", "sign"]
 
-USUAL_STEPS = 25_000
-
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Config(AttackConfig):
     """The threat model of `AttackConfig`, and the agent that searches within it."""
 
     episodes: int | None = None
-    """Training episodes, rounded up to whole batches. None: 32 to 256, by the edge budget."""
-    batch: int = 8
-    """Episodes played side by side."""
+    """Training episodes, rounded up to equal batches. None: 4 to 40 batches, by the edge budget."""
+    batch: int | None = None
+    """The most episodes played side by side. None: 8 on a CPU, 128 on an accelerator."""
     surrogate: Surrogate = "linear"
     """What is refitted after every step: the fast linear model, or a whole GCN as in Eq. 9."""
     reward: Reward = "change"
@@ -41,18 +38,11 @@ class Config(AttackConfig):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.episodes is not None:
-            self._require_counts("episodes")
-        self._require_counts("batch", "hidden")
+        given = (name for name in ("episodes", "batch") if getattr(self, name) is not None)
+        self._require_counts("hidden", *given)
         self._require_choice("surrogate", Surrogate)
         self._require_choice("reward", Reward)
         self.learning.check()
-
-    def schedule(self, edges: int) -> tuple[int, int]:
-        """The number of batches, and their size, for episodes of `edges` steps."""
-        episodes = self.episodes or min(max(USUAL_STEPS // edges, 32), 256)
-        rounds = math.ceil(episodes / self.batch)
-        return rounds, math.ceil(episodes / rounds) if self.episodes else self.batch
 
     @classmethod
     def paper(cls, **changes: Any) -> Self:
@@ -72,7 +62,7 @@ class Config(AttackConfig):
             "episodes": 10,
             "batch": 1,
             "learning": hdqn.Config(
-                learning_rate=1e-3, epsilon_start=1.0, epsilon_end=0.05, minibatch=16, shortlist=None
+                discount=0.9, learning_rate=1e-3, epsilon_start=1.0, epsilon_end=0.05, minibatch=16, shortlist=None
             ),
         }
         return cls(**settings | changes)

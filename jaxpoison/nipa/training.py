@@ -13,9 +13,11 @@ from jaxpoison.errors import require
 from jaxpoison.graph.arena import Arena, Setup
 from jaxpoison.graph.data import Graph
 from jaxpoison.graph.result import AttackResult
+from jaxpoison.graph.selection import best_plan
 from jaxpoison.nipa.config import Config
-from jaxpoison.nipa.environment import RANDOM_START, Environment, Rules
+from jaxpoison.nipa.environment import Environment, Rules
 from jaxpoison.nipa.network import Network
+from jaxpoison.nipa.schedule import schedule, starts
 from jaxpoison.progress import progress_bar
 from jaxpoison.timing import Stopwatch
 
@@ -57,24 +59,24 @@ def train(
     """Learn to poison `graph` by injecting labelled nodes. Test labels are never used."""
     require(isinstance(cfg, Config), f"cfg must be a nipa.Config, not {type(cfg).__name__}")
     setup = Setup.of(key, graph, cfg)
-    rounds, batch = cfg.schedule(setup.budget.edges)
+    rounds, batch = schedule(cfg, setup)
     steps = rounds * batch * setup.budget.edges
     with progress_bar("nipa", steps, progress) as bar:
         arena = setup.arena()
         init_key, *round_keys = jax.random.split(setup.search_key, rounds + 1)
         trainer = new_trainer(init_key, arena, cfg)
-        starts = _starts(arena, cfg, rounds * batch).reshape(rounds, batch)
+        labels = starts(cfg, arena, rounds * batch).reshape(rounds, batch)
         epsilons = cfg.learning.epsilons(rounds, batch)
         with Stopwatch() as watch:
             played = [
                 trainer.play(*plan, on_steps=bar.update)
-                for plan in zip(round_keys, starts, epsilons, strict=True)
+                for plan in zip(round_keys, labels, epsilons, strict=True)
             ]
         bar.set_postfix_str("judging the best episodes")
         plans, scores = jax.tree.map(
             lambda *parts: np.concatenate(parts), *(each.outcomes for each in played)
         )
-        plan, objective = setup.best(arena, plans, scores)
+        plan, objective = best_plan(setup, arena, plans, scores)
         bar.set_postfix_str("")
     history = History(
         objective=scores,
@@ -92,13 +94,14 @@ def train(
     )
 
 
+def train_without_labels(
+    key: Array, graph: Graph | jraph.GraphsTuple, cfg: Config = Config(), *, progress: bool = False
+) -> Result:
+    """NIPA-w/o: the agent places edges, but the injected nodes keep their random labels."""
+    return train(key, graph, dataclasses.replace(cfg, choose_labels=False), progress=progress)
+
+
 def new_trainer(key: Array, arena: Arena, cfg: Config) -> hdqn.Trainer:
     """An untrained agent in NIPA's environment."""
     env, network = Environment(arena, Rules.of(cfg)), Network(cfg.hidden)
     return hdqn.Trainer(env, network, network.init(key, env), cfg.learning)
-
-
-def _starts(arena: Arena, cfg: Config, episodes: int) -> np.ndarray:
-    if cfg.one_label_starts and cfg.choose_labels:
-        return np.resize(arena.labels_by_size(), episodes)
-    return np.full(episodes, RANDOM_START)

@@ -1,0 +1,150 @@
+"""NIPA steps and GCN fits a second, with DeepRobust and PyG timed in the same run.
+
+python benchmarks/throughput.py --out throughput.json
+"""
+
+import dataclasses
+import functools
+import json
+import statistics
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+import tyro
+
+import jaxpoison
+from jaxpoison import gcn, nipa
+from jaxpoison.graph.arena import Arena, Setup
+from jaxpoison.hdqn import acting, episodes
+from jaxpoison.nipa.schedule import starts
+from jaxpoison.nipa.training import new_trainer
+from jaxpoison.timing import Stopwatch
+
+KEY = jax.random.key(0)
+
+
+def median_seconds(call: Callable[[], Any], repeats: int = 5) -> float:
+    jax.block_until_ready(call())
+    seconds = []
+    for _ in range(repeats):
+        started = time.perf_counter()
+        jax.block_until_ready(call())
+        seconds.append(time.perf_counter() - started)
+    return statistics.median(seconds)
+
+
+def training_rate(arena: Arena, cfg: nipa.Config, batch: int) -> dict[str, float]:
+    """Whole episodes as `train` plays them: resets, choices, refits, rewards and updates."""
+    trainer = new_trainer(KEY, arena, cfg)
+    play = functools.partial(
+        trainer.play, KEY, starts(cfg, arena, batch), np.full(batch, 0.1, np.float32)
+    )
+    with Stopwatch() as first:
+        play()
+    rate = batch * arena.budget.edges / median_seconds(play, 3)
+    return {"steps_per_second": rate, "compile_seconds": first.compile_seconds}
+
+
+def microseconds_by_part(arena: Arena, cfg: nipa.Config, batch: int) -> dict[str, float]:
+    """Each part compiled alone, in microseconds for each episode's step."""
+    trainer = new_trainer(KEY, arena, cfg)
+    env, network, params = trainer.problem, trainer.network, trainer.params
+    keys = jax.random.split(KEY, batch)
+    playing = episodes.begin(keys, starts(cfg, arena, batch), env, network, params, cfg.learning)
+    learner = episodes.new_learner(params, playing, cfg.learning)
+
+    @jax.jit
+    @functools.partial(jax.vmap, in_axes=(None, None, 0, 0))
+    def heads(env: Any, params: Any, key: jax.Array, state: Any) -> Any:
+        return acting.decide(key, env, network, params, state, 0.1, cfg.learning.shortlist)
+
+    refit = jax.jit(jax.vmap(type(env).step, in_axes=(None, 0, 0, 0)))
+    update = jax.jit(lambda env, learner: learner.update(KEY, env, network, cfg.learning)[0].params)
+    chosen, _ = heads(env, learner.params, keys, playing.state)
+    parts = {
+        "refit": lambda: refit(env, keys, playing.state, chosen),
+        "heads": lambda: heads(env, learner.params, keys, playing.state),
+        "update": lambda: update(env, learner),
+    }
+    return {name: 1e6 * median_seconds(call, 31) / batch for name, call in parts.items()}
+
+
+def gcn_fits(graph: jaxpoison.Graph) -> dict[str, float]:
+    task = gcn.Task.of(graph)
+    with Stopwatch() as first:
+        jax.block_until_ready(gcn.fit(KEY, task))
+    seeds = jax.random.split(KEY, 5)
+    return {
+        "seconds": median_seconds(lambda: gcn.fit(KEY, task)),
+        "seconds_each_of_five": median_seconds(lambda: gcn.fit_logits(seeds, task)) / 5,
+        "compile_seconds": first.compile_seconds,
+        "accuracy": float(jaxpoison.accuracy(KEY, graph).mean()),
+    }
+
+
+def time_peers(graph: jaxpoison.Graph, ratio: float, names: tuple[str, ...]) -> dict[str, Any]:
+    """Each peer with every feature layout, so that its best can be taken."""
+    import peers
+
+    device = "cuda" if jax.default_backend() == "gpu" else "cpu"
+    results: dict[str, Any] = {name: {} for name in names}
+    for layout in peers.FEATURE_LAYOUTS:
+        if "deeprobust" in names:
+            rate = peers.deeprobust_steps_per_second(graph, ratio, layout, 5, device)
+            results["deeprobust"][layout] = {"steps_per_second": rate}
+        if "pyg" in names:
+            seconds, scores = zip(
+                *(peers.pyg_fit(graph, layout, seed, device) for seed in range(5)), strict=True
+            )
+            results["pyg"][layout] = {
+                "seconds": statistics.median(seconds),
+                "accuracy": statistics.mean(scores),
+            }
+    return results
+
+
+def main(
+    data: str = "cora_ml",
+    ratio: float = 0.01,
+    batches: tuple[int, ...] = (1, 4, 8, 16, 32),
+    peers: tuple[str, ...] = ("deeprobust", "pyg"),
+    out: Path | None = None,
+) -> None:
+    """Time NIPA by batch size and by part. `--peers` with no names leaves the peers out."""
+    graph, cfg = jaxpoison.datasets.load(data), nipa.Config(ratio=ratio)
+    setup = Setup.of(KEY, graph, cfg)
+    arena, report = setup.arena(), {}
+
+    def record(name: str, value: Any) -> None:
+        report[name] = value
+        print(name, json.dumps(value), flush=True)
+        if out:
+            out.write_text(json.dumps(report, indent=2) + "\n")
+
+    record("run", {"data": data, "ratio": ratio, "jax": jax.__version__})
+    record("device", jax.devices()[0].device_kind)
+    for batch in sorted({*batches, setup.batch}):
+        record(f"batch {batch}", training_rate(arena, cfg, batch))
+    record("microseconds by part", microseconds_by_part(arena, cfg, setup.batch))
+    # A step's cost hardly depends on how many came before, and these steps are slow.
+    brief = arena.replace(budget=dataclasses.replace(arena.budget, edges=10))
+    full_refit = dataclasses.replace(cfg, surrogate="gcn")
+    record("full gcn refit", training_rate(brief, full_refit, min(setup.batch, 32) // 2))
+    record("gcn", gcn_fits(graph))
+    if peers:
+        record("peers", timed := time_peers(graph, ratio, peers))
+    if "deeprobust" in peers:
+        best = max(each["steps_per_second"] for each in timed["deeprobust"].values())
+        rates = {"default": report[f"batch {setup.batch}"], "full": report["full gcn refit"]}
+        record("times deeprobust", {k: v["steps_per_second"] / best for k, v in rates.items()})
+    if "pyg" in peers:
+        best = min(each["seconds"] for each in timed["pyg"].values())
+        record("times pyg", best / report["gcn"]["seconds"])
+
+
+if __name__ == "__main__":
+    tyro.cli(main)

@@ -1,0 +1,3 @@
+from jaxpoison.cli import main
+
+main()
