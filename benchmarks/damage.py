@@ -61,7 +61,9 @@ def summarise(rows: list[dict[str, Any]]) -> None:
     """Print a Markdown table for each data set: mean ± standard error (splits)."""
     cells = defaultdict(list)
     for row in rows:
-        cells[row["data"], row["method"], row["ratio"]].append(100 * (row["clean"] - row["poisoned"]))
+        cells[row["data"], row["method"], row["ratio"]].append(
+            100 * (row["clean"] - row["poisoned"])
+        )
     ratios = sorted({ratio for _, _, ratio in cells})
 
     def cell(losses: list[float]) -> str:

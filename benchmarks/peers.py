@@ -43,7 +43,9 @@ def deeprobust_steps_per_second(
         injected = int(ratio * graph.num_nodes)
         real = graph.features.to_scipy()
         features = _tensor(sp.vstack([real, real[:injected]]), layout, device)
-        labels = torch.tensor(np.concatenate([graph.labels, graph.labels[:injected]]), device=device)
+        labels = torch.tensor(
+            np.concatenate([graph.labels, graph.labels[:injected]]), device=device
+        )
         StaticGraph.graph = nx.from_scipy_sparse_array(graph.adjacency())
         StaticGraph.graph.add_nodes_from(range(len(features)))
         model = GCN(features.shape[1], 16, len(graph.classes), device=device).to(device)

@@ -48,7 +48,9 @@ def run(
         runs.prepare(out, Path(data).expanduser(), overwrite)
         result = METHODS[method](key, graph, cfg, progress=True)
         poisoned = inject(graph, result.poison)
-        scores = _accuracies(key, clean=graph, random=inject(graph, control.poison), poisoned=poisoned)
+        scores = _accuracies(
+            key, clean=graph, random=inject(graph, control.poison), poisoned=poisoned
+        )
     report = {
         "method": method,
         "data": data,

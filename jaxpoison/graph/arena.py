@@ -4,7 +4,6 @@ import dataclasses
 from typing import Self
 
 import jax
-import jax.numpy as jnp
 import jraph
 import numpy as np
 from flax import struct

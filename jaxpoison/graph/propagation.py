@@ -13,7 +13,7 @@ import scipy.sparse as sp
 from flax import struct
 from jax import Array
 
-from jaxpoison.graph.sparse import SparseMatrix
+from jaxpoison.graph.sparse import Matrix, to_device
 
 
 class Edits(struct.PyTreeNode):
@@ -43,13 +43,13 @@ class Edits(struct.PyTreeNode):
 class Adjacency(struct.PyTreeNode):
     """A + I of the graph that all episodes share. Methods take the episode's `Edits`."""
 
-    matrix: SparseMatrix
+    matrix: Matrix
     degree: Array
 
     @classmethod
     def of(cls, adjacency: sp.csr_array) -> Self:
         looped = (adjacency + sp.eye_array(adjacency.shape[0], dtype=np.float32)).tocsr()
-        return cls(SparseMatrix.of(looped), jnp.asarray(looped.sum(axis=1), jnp.float32))
+        return cls(to_device(looped), jnp.asarray(looped.sum(axis=1), jnp.float32))
 
     def edits(self, edges: Array | None = None) -> Edits:
         """The log that holds `edges`; by default, none."""

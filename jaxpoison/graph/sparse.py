@@ -10,8 +10,9 @@ from flax import struct
 from jax import Array
 
 CHUNK = 8
-# Above this share of non-zeros a dense product is the faster one.
-DENSE_SHARE = 0.15
+# Above these shares of non-zeros a dense product is the faster one.
+DENSE_SHARE_CPU, DENSE_SHARE_ACCELERATOR = 0.15, 0.001
+LARGEST_PADDED = 2**26  # entries that a mostly empty matrix may take up as a dense one
 
 
 class Chunks(struct.PyTreeNode):
@@ -38,8 +39,8 @@ class Chunks(struct.PyTreeNode):
         columns[slots], values[slots] = matrix.indices, matrix.data
         rows = np.full(total, size - 1, np.int32)
         rows[: counts.sum()] = np.repeat(np.arange(size), counts)
-        arrays = columns.reshape(-1, CHUNK).T, values.reshape(-1, CHUNK).T, rows
-        return cls(*jax.device_put(arrays), size)
+        by_slot = [jnp.asarray(part.reshape(-1, CHUNK).T) for part in (columns, values)]
+        return cls(by_slot[0], by_slot[1], jnp.asarray(rows), size)
 
 
 def _round_up(count: int) -> int:
@@ -113,6 +114,8 @@ Matrix = SparseMatrix | Array
 
 def to_device(matrix: sp.sparray) -> Matrix:
     """`matrix` in whichever form multiplies faster."""
-    if matrix.nnz > DENSE_SHARE * matrix.shape[0] * matrix.shape[1]:
+    entries = matrix.shape[0] * matrix.shape[1]
+    has_matrix_units = jax.default_backend() != "cpu" and entries <= LARGEST_PADDED
+    if matrix.nnz > entries * (DENSE_SHARE_ACCELERATOR if has_matrix_units else DENSE_SHARE_CPU):
         return jnp.asarray(matrix.astype(np.float32).toarray())
     return SparseMatrix.of(matrix)

@@ -113,10 +113,15 @@ class Surrogate(struct.PyTreeNode):
             model = jax.tree.map(lambda value, change: value + step * change, model, line)
             return model, direction, gradient, norm + TINY
 
-        zeros, outputs = (jnp.zeros((task.num_classes, size), jnp.float32) for size in self.features.shape)
+        zeros, outputs = (
+            jnp.zeros((task.num_classes, size), jnp.float32) for size in self.features.shape
+        )
         if previous is None:
             model, iterations = Linear(zeros, outputs, outputs, outputs), COLD_ITERATIONS
         else:
-            model, iterations = Linear.spread(task, previous.weights, previous.zero), warm_iterations
+            model, iterations = (
+                Linear.spread(task, previous.weights, previous.zero),
+                warm_iterations,
+            )
         start = model, zeros, zeros, jnp.ones((), jnp.float32)
         return jax.lax.fori_loop(0, iterations, iterate, start, unroll=previous is not None)[0]

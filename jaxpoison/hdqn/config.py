@@ -1,7 +1,5 @@
 """Settings of the Q-learning engine."""
 
-import numbers
-
 import numpy as np
 from flax import struct
 
@@ -39,6 +37,6 @@ class Config(struct.PyTreeNode):
         for name in counts if self.shortlist is None else [*counts, "shortlist"]:
             value = getattr(self, name)
             require(
-                isinstance(value, numbers.Integral) and value >= 1,
+                hasattr(value, "__index__") and value >= 1,
                 f"{name} must be a whole number of at least 1, not {value}",
             )

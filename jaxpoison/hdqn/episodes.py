@@ -63,14 +63,16 @@ class Episode(struct.PyTreeNode):
         )
         state, reward = problem.step(step_key, self.state, chosen)
         alive = decision.options[0].legal[0]
-        waiting = self.waiting, self.waiting_reward
         episode = type(self)(
             state,
-            *optax.tree.where(alive, (decision, reward), waiting),
+            optax.tree.where(alive, decision, self.waiting),
+            jnp.where(alive, reward, self.waiting_reward),
             self.steps + alive,
             self.total_reward + jnp.where(alive, reward, 0),
         )
-        completed = Transition(*waiting, decision.situation, decision.options[0])
+        completed = Transition(
+            self.waiting, self.waiting_reward, decision.situation, decision.options[0]
+        )
         return episode, completed, alive & (self.steps > 0)
 
     def last_transition(self, final_reward: Array | float) -> Transition:

@@ -23,7 +23,7 @@ def transition_loss(
     target_params: PyTree,
     problem: Problem,
     network: QNetwork,
-    discount: Array,
+    discount: float,
     transition: Transition,
 ) -> Array:
     """Huber loss, whose gradient is the error clipped to [-1, 1].

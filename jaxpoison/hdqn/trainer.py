@@ -69,5 +69,5 @@ class Trainer:
         self._learner, outcomes, returns = batched.finish(learner, episodes, problem)
         if not np.isfinite(total_loss):
             raise FloatingPointError("Q-learning diverged: a reward or a Q-value is not finite")
-        results = jax.device_get((outcomes, returns, episodes.steps))
-        return Batch(*results, total_loss / problem.horizon)
+        outcomes, returns, lengths = jax.device_get((outcomes, returns, episodes.steps))
+        return Batch(outcomes, returns, lengths, total_loss / problem.horizon)

@@ -62,7 +62,12 @@ class Config(AttackConfig):
             "episodes": 10,
             "batch": 1,
             "learning": hdqn.Config(
-                discount=0.9, learning_rate=1e-3, epsilon_start=1.0, epsilon_end=0.05, minibatch=16, shortlist=None
+                discount=0.9,
+                learning_rate=1e-3,
+                epsilon_start=1.0,
+                epsilon_end=0.05,
+                minibatch=16,
+                shortlist=None,
             ),
         }
         return cls(**settings | changes)

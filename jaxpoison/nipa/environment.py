@@ -102,7 +102,9 @@ class Environment(struct.PyTreeNode):
             fit = surrogate.fit(task, before.fit if before else None)
             logits = surrogate.logits(fit)
             if rules.hints:
-                influence = Influence.of(surrogate, task, fit, goal, before.influence if before else None)
+                influence = Influence.of(
+                    surrogate, task, fit, goal, before.influence if before else None
+                )
         if rules.surrogate == "gcn":
             logits = gcn.logits(gcn.fit(key, task, rules.model), task)
         errors = goal.soft_errors(logits) if rules.smooth else goal.errors(logits)
@@ -133,17 +135,21 @@ class Environment(struct.PyTreeNode):
             table = jnp.zeros((count, 0), jnp.float32) if table is None else table
             return Choices(first + jnp.arange(count), table)
 
-        sources = choices(budget.real, budget.nodes, hints and hints.sources())
+        sources = choices(budget.real, budget.nodes, hints.sources() if hints else None)
         if not chosen:
             return Options(None, sources, budget.room(state.edits) > 0)
         node = chosen[0]
         source, label = sources.ids[node], state.labels[node]
         given = Choices(source, sources.hints[node])
-        partners = choices(0, budget.real + budget.nodes, hints and hints.partners(source, label))
+        partners = choices(
+            0, budget.real + budget.nodes, hints.partners(source, label) if hints else None
+        )
         if len(chosen) == 1:
             return Options(given, partners, budget.partners(state.edits, source))
         given = Choices(source, jnp.concatenate([given.hints, partners.hints[chosen[1]]]))
-        labels = choices(0, task.num_classes, hints and hints.labels(source, label, chosen[1]))
+        labels = choices(
+            0, task.num_classes, hints.labels(source, label, chosen[1]) if hints else None
+        )
         return Options(given, labels, jnp.ones(task.num_classes, bool))
 
     def _task(self, state: State) -> gcn.Task:

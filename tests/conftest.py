@@ -1,0 +1,76 @@
+import os
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+
+import jaxpoison
+from jaxpoison.graph.arena import Setup
+
+jax.config.update("jax_numpy_rank_promotion", "raise")
+# The oracles are exact, so an accelerator must not round its products.
+jax.config.update("jax_default_matmul_precision", "highest")
+
+
+@pytest.fixture(autouse=True)
+def private_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("JAXPOISON_CACHE", str(tmp_path / "cache"))
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = os.environ.get("JAXPOISON_DATA")
+    if not folder:
+        pytest.skip("set JAXPOISON_DATA to a folder of the public data sets")
+    return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def graph():
+    return jaxpoison.datasets.synthetic(0, nodes=300, classes=3, features=200)
+
+
+@pytest.fixture(scope="session")
+def cfg():
+    """One config for most tests, so that they share compiled code."""
+    return jaxpoison.nipa.Config(ratio=0.03, episodes=96, batch=8, finalists=3)
+
+
+@pytest.fixture(scope="session")
+def setup(graph, cfg):
+    return Setup.of(jax.random.key(0), graph, cfg)
+
+
+@pytest.fixture(scope="session")
+def arena(setup):
+    return setup.arena()
+
+
+@pytest.fixture(scope="session")
+def trained(graph, cfg):
+    return jaxpoison.nipa.train(jax.random.key(0), graph, cfg)
+
+
+@pytest.fixture(scope="session")
+def assert_within_rules():
+    """Checks a poison against the threat model, worked out without the library's budget code."""
+
+    def check(graph, poison, ratio, cap=2):
+        size = graph.num_nodes
+        nodes, edges = int(ratio * size + 1e-9), int(ratio * 2 * graph.num_edges + 1e-9)
+        poisoned = jaxpoison.inject(graph, poison)
+        before, after = graph.adjacency().toarray(), poisoned.adjacency().toarray()
+        assert after.shape == (size + nodes, size + nodes)
+        assert after.sum() - before.sum() == 2 * edges
+        assert after.max() == 1 and not after.diagonal().any()
+        assert cap is None or after[size:].sum(axis=1).max() <= cap * edges / nodes
+        np.testing.assert_array_equal(after[:size, :size], before)
+        np.testing.assert_array_equal(poisoned.labels[:size], graph.labels)
+        assert (poisoned.features.to_scipy()[:size] != graph.features.to_scipy()).nnz == 0
+        assert set(poison.labels) <= set(graph.labels[np.r_[graph.idx_train, graph.idx_val]])
+        assert set(poisoned.idx_train) == set(graph.idx_train) | set(range(size, size + nodes))
+        np.testing.assert_array_equal(poisoned.idx_val, graph.idx_val)
+        np.testing.assert_array_equal(poisoned.idx_test, graph.idx_test)
+
+    return check

@@ -1,0 +1,159 @@
+"""The engine on problems small enough to solve by hand or by dynamic programming."""
+
+import dataclasses
+
+import chex
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from flax import struct
+
+from jaxpoison import hdqn
+from jaxpoison.hdqn import acting, trainer
+from jaxpoison.hdqn.loss import Transition, transition_loss
+from jaxpoison.hdqn.replay import Replay
+from jaxpoison.timing import Stopwatch
+
+KEY = jax.random.key(0)
+STATES, FIRST, SECOND = 4, 2, 3
+
+
+class Corridor(struct.PyTreeNode):
+    """Each step takes two choices. The first also moves 1 or 2 places on; place 3 is the end."""
+
+    rewards: jax.Array  # [place, first, second]
+    legal: jax.Array
+    final_reward: float
+    levels = 2
+    horizon = 3
+
+    def reset(self, key, start):
+        return start
+
+    def situation(self, place):
+        return place
+
+    def options(self, place, chosen):
+        if not chosen:
+            return hdqn.Options(None, jnp.arange(FIRST), jnp.full(FIRST, place < 3))
+        return hdqn.Options(chosen[0], jnp.arange(SECOND), self.legal[place, chosen[0]])
+
+    def step(self, key, place, chosen):
+        return jnp.minimum(place + 1 + chosen[0], 3), self.rewards[place, *chosen]
+
+    def finish(self, place):
+        return place, self.final_reward
+
+
+@dataclasses.dataclass(frozen=True)
+class Table:
+    def encode(self, params, problem, place):
+        return place
+
+    def values(self, params, level, place, options):
+        row = params[0][place] if level == 0 else params[1][place, options.given]
+        return row[options.candidates]
+
+
+def blank_table():
+    return jnp.zeros((STATES, FIRST)), jnp.zeros((STATES, FIRST, SECOND))
+
+
+def corridor(seed):
+    rng = np.random.default_rng(seed)
+    legal = np.arange(SECOND) != rng.integers(SECOND, size=(STATES, FIRST, 1))
+    # An illegal action would pay best, so using one anywhere would show in the values.
+    rewards = np.where(legal, rng.uniform(-1, 1, legal.shape), 50)
+    return Corridor(jnp.asarray(rewards), jnp.asarray(legal), 2.0)
+
+
+def true_values(problem, discount):
+    values = np.where(problem.legal, np.asarray(problem.rewards), -np.inf)
+    for place in (2, 1, 0):
+        for first in range(FIRST):
+            after = place + 1 + first
+            future = problem.final_reward if after >= 3 else discount * values[after].max()
+            values[place, first] += future
+    return values[:3]
+
+
+def train(problem, cfg, rounds, epsilon=0.7):
+    agent = hdqn.Trainer(problem, Table(), blank_table(), cfg)
+    for key in jax.random.split(KEY, rounds):
+        batch = agent.play(key, np.zeros(16, int), np.full(16, epsilon, np.float32))
+    return agent, batch
+
+
+@pytest.mark.parametrize(
+    ("seed", "discount", "shortlist"), [(0, 0.9, None), (1, 1.0, 2), (2, 0.5, 2)]
+)
+def test_it_learns_the_true_q_values(seed, discount, shortlist):
+    problem = corridor(seed)
+    cfg = hdqn.Config(discount, 0.02, target_period=5, replay_capacity=256, shortlist=shortlist)
+    agent, _ = train(problem, cfg, 400)
+    expected, (first, second) = true_values(problem, discount), agent.params
+    legal = np.isfinite(expected)
+    np.testing.assert_allclose(first[:3], expected.max(axis=2), atol=0.05)
+    np.testing.assert_allclose(second[:3][legal], expected[legal], atol=0.05)
+    assert not second[:3][~legal].any() and not first[3].any()
+    greedy = agent.play(KEY, np.zeros(16, int), np.zeros(16, np.float32))
+    assert set(greedy.steps) <= {2, 3} and (greedy.outcomes == 3).all()
+    if discount == 1:
+        np.testing.assert_allclose(greedy.returns, expected[0].max(), atol=1e-5)
+
+
+def test_the_target_network_stays_put_between_copies():
+    cfg = hdqn.Config(1.0, 0.02, target_period=10**6, replay_capacity=256, shortlist=2)
+    problem = corridor(0)
+    agent, _ = train(problem, cfg, 200)
+    legal = np.asarray(problem.legal[0])
+    # The target is still all zeros, so the first place is worth its own reward and no more.
+    np.testing.assert_allclose(agent.params[1][0][legal], problem.rewards[0][legal], atol=0.05)
+
+
+def test_chunking_does_not_change_the_result(monkeypatch):
+    cfg = hdqn.Config(replay_capacity=256, shortlist=2)
+    whole, _ = train(corridor(0), cfg, 5)
+    monkeypatch.setattr(trainer, "CHUNK_SECONDS", 0)
+    chex.assert_trees_all_equal(train(corridor(0), cfg, 5)[0].params, whole.params)
+
+
+def test_new_rates_compile_nothing():
+    train(corridor(0), hdqn.Config(replay_capacity=256, shortlist=2), 2)
+    with Stopwatch() as watch:
+        train(corridor(1), hdqn.Config(0.3, 0.1, replay_capacity=256, shortlist=2), 2, 0.2)
+    assert watch.compile_seconds == 0
+
+
+def test_exploration_is_uniform_over_legal_actions_at_each_level():
+    problem, table = corridor(0), (blank_table()[0].at[0, 1].set(1), blank_table()[1])
+    keys = jax.random.split(KEY, 20_000)
+    (first, second), _ = jax.vmap(
+        lambda key: acting.decide(key, problem, Table(), table, 0, 0.5, None)
+    )(keys)
+    assert first.mean() == pytest.approx(0.75, abs=0.02)
+    shares = np.bincount(second[first == 1], minlength=SECOND) / (first == 1).sum()
+    np.testing.assert_allclose(shares[np.asarray(problem.legal[0, 1])], [0.75, 0.25], atol=0.02)
+
+
+@pytest.mark.parametrize(("reward", "slope"), [(0.25, -0.25), (100.0, -1.0), (-100.0, 1.0)])
+def test_the_error_is_clipped_not_the_loss(reward, slope):
+    problem, table = corridor(0), blank_table()
+    _, decision = acting.decide(KEY, problem, Table(), table, 0, 0.0, None)
+    transition = Transition(decision, reward, 1, problem.options(1, ()))
+    grads = jax.grad(transition_loss)(table, table, problem, Table(), 0.9, transition)
+    assert [float(each.sum()) for each in grads] == [slope, slope]
+
+
+def test_replay_keeps_the_newest_valid_items():
+    replay = Replay.empty(jnp.array(0), 4).add(jnp.array([1, 2, 3]), jnp.array([True, False, True]))
+    assert set(replay.sample(KEY, 100).tolist()) == {1, 3}
+    replay = replay.add(jnp.array([4, 5, 6]), jnp.ones(3, bool))
+    assert set(replay.sample(KEY, 100).tolist()) == {3, 4, 5, 6}
+
+
+def test_a_reward_that_is_not_finite_is_an_error():
+    problem = corridor(0).replace(final_reward=float("nan"))
+    with pytest.raises(FloatingPointError, match="not finite"):
+        train(problem, hdqn.Config(replay_capacity=256, shortlist=2), 2)

@@ -1,0 +1,50 @@
+import dataclasses
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import jaxpoison
+from jaxpoison.baselines.wiring import draw_plan
+from jaxpoison.hdqn import Head
+from jaxpoison.nipa.environment import RANDOM_START, Environment, Rules
+from jaxpoison.nipa.network import Structure2Vec
+
+KEY = jax.random.key(0)
+
+
+def test_structure2vec_matches_the_dense_formula(graph, setup, arena):
+    plan, module = draw_plan(setup), Structure2Vec(8)
+    embedding, variables = module.init_with_output(KEY, arena.task, plan.edges)
+    weights, poisoned = variables["params"], jaxpoison.inject(graph, setup.poison(plan))
+    looped = poisoned.adjacency().toarray() + np.eye(poisoned.num_nodes)
+    own = poisoned.features.to_scipy() @ np.asarray(weights["features"]).T
+    pooled = looped / looped.sum(axis=1, keepdims=True) @ np.maximum(own, 0)
+    expected = np.maximum(own + pooled @ np.asarray(weights["Dense_0"]["kernel"]), 0)
+    np.testing.assert_allclose(embedding, expected, atol=1e-5)
+
+
+def test_a_head_is_an_mlp_on_the_concatenation():
+    context, candidates = jnp.arange(3.0), jax.random.normal(KEY, (5, 4))
+    values, variables = Head(6).init_with_output(KEY, context, candidates)
+    weights = variables["params"]
+    joined = np.hstack([np.tile(context, (5, 1)), candidates])
+    inner = np.vstack([weights["context"]["kernel"], weights["candidate"]])
+    np.testing.assert_allclose(values, np.maximum(joined @ inner, 0) @ weights["output"], atol=1e-5)
+
+
+@pytest.mark.parametrize("choose_labels", [True, False])
+def test_a_step_adds_its_edge_and_pays_the_change(graph, cfg, arena, choose_labels):
+    rules = Rules.of(dataclasses.replace(cfg, choose_labels=choose_labels, hints=False))
+    env = Environment(arena, rules)
+    before = jax.jit(Environment.reset)(env, KEY, RANDOM_START)
+    label = (before.labels[2] + 1) % 3
+    chosen = (jnp.array(2), jnp.array(17), label)[: env.levels]
+    after, reward = jax.jit(Environment.step)(env, KEY, before, chosen)
+    assert after.edits.edges[0].tolist() == [graph.num_nodes + 2, 17]
+    expected = before.labels.at[2].set(label) if choose_labels else before.labels
+    np.testing.assert_array_equal(after.labels, expected)
+    assert reward == pytest.approx(float(after.errors - before.errors)) and reward != 0
+    banned = np.flatnonzero(~env.options(after, chosen[:1]).legal)
+    assert banned.tolist() == [17, graph.num_nodes + 2]

@@ -1,0 +1,91 @@
+import dataclasses
+import subprocess
+import sys
+
+import chex
+import jax
+import numpy as np
+import pytest
+
+import jaxpoison
+from jaxpoison import InputError, baselines, gcn, hdqn, nipa
+
+KEY = jax.random.key(0)
+
+
+def test_the_poison_keeps_the_rules(graph, cfg, trained, assert_within_rules):
+    assert_within_rules(graph, trained.poison, cfg.ratio)
+    assert len(trained.history.objective) == cfg.episodes
+    assert trained.steps == cfg.episodes * len(trained.poison.edges)
+
+
+def test_it_beats_random_on_fresh_victims(graph, cfg, trained):
+    ours = jaxpoison.evaluate(KEY, graph, trained.poison)
+    chance = jaxpoison.evaluate(KEY, graph, baselines.random(KEY, graph, cfg).poison)
+    np.testing.assert_array_equal(ours.clean, chance.clean)
+    assert ours.points_lost > max(chance.points_lost, 0) + 10
+
+
+def test_the_gain_comes_from_learning(graph, cfg, trained):
+    frozen = dataclasses.replace(cfg, learning=hdqn.Config(learning_rate=0.0))
+    untrained = nipa.train(KEY, graph, frozen).history.objective
+    assert trained.history.objective[-8:].mean() > untrained.max() + 0.05
+
+
+def test_test_labels_do_not_steer_the_poison(graph, cfg, trained):
+    labels, rng = graph.labels.copy(), np.random.default_rng(0)
+    labels[graph.idx_test] = rng.permutation(labels[graph.idx_test])
+    labels[graph.idx_test[0]] = 99  # nor does a class that only they hold
+    again = nipa.train(KEY, graph.replace(labels=labels), cfg)
+    chex.assert_trees_all_equal((again.poison, again.policy), (trained.poison, trained.policy))
+
+
+def test_jraph_input_and_other_class_numbers_give_the_same_poison(graph, cfg, trained):
+    again = nipa.train(KEY, jaxpoison.to_jraph(graph.replace(labels=5 * graph.labels + 2)), cfg)
+    expected = trained.poison.replace(labels=5 * trained.poison.labels + 2)
+    chex.assert_trees_all_equal(again.poison, expected)
+
+
+@pytest.mark.skipif(jax.default_backend() != "cpu", reason="accelerators add in any order")
+def test_another_process_finds_the_same_poison(cfg, trained):
+    script = f"""
+import jax, jaxpoison
+graph = jaxpoison.datasets.synthetic(0, nodes=300, classes=3, features=200)
+cfg = jaxpoison.nipa.Config(
+    ratio={cfg.ratio}, episodes={cfg.episodes}, batch={cfg.batch}, finalists={cfg.finalists}
+)
+poison = jaxpoison.nipa.train(jax.random.key(0), graph, cfg).poison
+print(poison.edges.tolist(), poison.labels.tolist(), poison.features.indices.tolist())
+"""
+    printed = subprocess.check_output([sys.executable, "-c", script], text=True)
+    parts = trained.poison.edges, trained.poison.labels, trained.poison.features.indices
+    assert printed.strip() == " ".join(str(part.tolist()) for part in parts)
+
+
+def test_the_papers_config(graph, assert_within_rules):
+    cfg = nipa.Config.paper(ratio=0.01, episodes=3, model=gcn.Config(epochs=20))
+    result = nipa.train(KEY, graph, cfg)
+    assert_within_rules(graph, result.poison, 0.01, cap=None)
+    steps, returns = len(result.poison.edges), result.history.returns
+    assert ((returns + steps) % 2 == 0).all() and (np.abs(returns) <= steps).all()
+    errors = result.history.objective * len(graph.idx_train)
+    np.testing.assert_allclose(errors, errors.round(), atol=1e-4)
+    assert result.poison.features.data.std() == pytest.approx(1, abs=0.15)
+    encoder = result.policy["encoder"]["params"]
+    # Biases start at zero, so these show that the loss reaches both encoders.
+    assert encoder["Structure2Vec_0"]["bias"].any() and encoder["Dense_0"]["bias"].any()
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"episodes": 0}, "episodes"),
+        ({"batch": 2.5}, "batch"),
+        ({"reward": "big"}, "one of change, sign"),
+        ({"degree_cap": 0.5}, "degree_cap"),
+        ({"learning": hdqn.Config(discount=2)}, "discount"),
+    ],
+)
+def test_bad_settings(settings, cause):
+    with pytest.raises(InputError, match=cause):
+        nipa.Config(**settings)

@@ -1,0 +1,65 @@
+import chex
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import jaxpoison
+from jaxpoison import AttackConfig, baselines, gcn
+from jaxpoison.baselines.swapping import loss_and_gradient
+from jaxpoison.baselines.wiring import draw_plan
+
+KEY = jax.random.key(0)
+
+
+@pytest.mark.parametrize("name", baselines.__all__)
+def test_rules_features_and_test_labels(name, graph, cfg, trained, assert_within_rules):
+    attack = getattr(baselines, name)
+    poison = attack(KEY, graph, cfg).poison
+    assert_within_rules(graph, poison, cfg.ratio)
+    chex.assert_trees_all_equal(poison.features, trained.poison.features)
+    labels = graph.labels.copy()
+    labels[graph.idx_test] = np.roll(labels[graph.idx_test], 1)
+    chex.assert_trees_all_equal(attack(KEY, graph.replace(labels=labels), cfg).poison, poison)
+
+
+def test_gradient_attacks_beat_their_blind_counterparts(graph, cfg):
+    lost = {
+        name: jaxpoison.evaluate(
+            KEY, graph, getattr(baselines, name)(KEY, graph, cfg).poison
+        ).points_lost
+        for name in baselines.__all__
+    }
+    assert lost["greedy"] > lost["random"] + 5
+    assert lost["fga"] > lost["preferential"]
+
+
+def test_preferential_draws_in_proportion_to_degree(graph):
+    degree, cfg = graph.adjacency().sum(axis=1), AttackConfig(ratio=0.03)
+
+    def mean_partner_degree(attack):
+        ends = np.concatenate(
+            [attack(key, graph, cfg).poison.edges[:, 1] for key in jax.random.split(KEY, 40)]
+        )
+        return degree[ends[ends < graph.num_nodes]].mean()
+
+    assert mean_partner_degree(baselines.random) == pytest.approx(degree.mean(), rel=0.1)
+    biased = degree @ degree / degree.sum()
+    assert mean_partner_degree(baselines.preferential) == pytest.approx(biased, rel=0.15)
+
+
+def test_fga_gradient_matches_autodiff_through_a_dense_adjacency(graph, setup, arena):
+    plan, params = draw_plan(setup), gcn.init(KEY, arena.task, 16)
+    poisoned = jaxpoison.inject(graph, setup.poison(plan))
+    features = poisoned.features.to_scipy().toarray()
+
+    def loss(adjacency):
+        looped = adjacency + jnp.eye(len(adjacency))
+        normalised = looped / jnp.sqrt(jnp.outer(looped.sum(1), looped.sum(1)))
+        hidden = jax.nn.relu(normalised @ features @ params.hidden_weights.T)
+        logits = normalised @ hidden @ params.output_weights.T
+        return -(arena.goal.beliefs.T * jax.nn.log_softmax(logits)).sum()
+
+    expected = jax.grad(loss)(poisoned.adjacency().toarray())
+    _, gradient = jax.jit(loss_and_gradient)(arena, params, plan.edges)
+    np.testing.assert_allclose(gradient, (expected + expected.T)[graph.num_nodes :], atol=1e-3)
