@@ -31,18 +31,14 @@ def variant(
     return lambda key, graph, ratio: attack(key, graph, config(ratio=ratio, **settings))
 
 
-def untrained(key: jax.Array, graph: jaxpoison.Graph, ratio: float) -> nipa.Result:
-    """The same search and selection with learning off. Order is then immaterial, so go wide."""
-    frozen = hdqn.Config(learning_rate=0.0)
-    return nipa.train(key, graph, nipa.Config(ratio=ratio, episodes=128, learning=frozen))
-
-
+# With learning off the order of episodes is immaterial, so they all run at once.
+FROZEN = hdqn.Config(learning_rate=0.0, epsilon_start=0.05, epsilon_end=0.05)
 METHODS = {
     "random": variant(baselines.random),
     "preferential": variant(baselines.preferential),
     "fga": variant(baselines.fga),
     "greedy": variant(baselines.greedy),
-    "untrained": untrained,
+    "untrained": variant(episodes=64, batch=64, learning=FROZEN),
     "nipa-wo": variant(nipa.train_without_labels),
     "nipa": variant(),
     "literal-random": variant(baselines.random, features="literal"),

@@ -25,9 +25,9 @@ class AttackConfig:
     """Injected features: copies of random real rows, or the paper's mean plus N(0, 1)."""
     objective: Objective = "self_training"
     """Expected error on unlabelled nodes by the clean model's beliefs, or Eq. 8."""
-    surrogate_penalty: float = 6e-4
+    surrogate_penalty: float = 9e-4
     """The fast surrogate's L2 penalty on its mean loss, for rows of unit mean square length."""
-    temperature: float = 0.4
+    temperature: float = 0.35
     """Softens the fast surrogate's scores into probabilities."""
     finalists: int = 20
     """The best episodes by the surrogate, among which freshly trained GCNs pick the poison."""
