@@ -16,6 +16,7 @@ from jaxpoison.graph.influence import Influence
 from jaxpoison.graph.propagation import Edits
 from jaxpoison.graph.result import AttackResult
 from jaxpoison.graph.selection import best_plan
+from jaxpoison.precision import single_precision
 from jaxpoison.progress import progress_bar
 from jaxpoison.timing import Stopwatch
 
@@ -56,6 +57,7 @@ def _starts(setup: Setup, arena: Arena) -> tuple[np.ndarray, np.ndarray]:
     return labels, np.arange(STARTS) >= len(single)
 
 
+@single_precision
 def greedy(
     key: Array,
     graph: Graph | jraph.GraphsTuple,

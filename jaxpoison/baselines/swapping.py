@@ -14,6 +14,7 @@ from jaxpoison.graph.arena import Arena, Setup
 from jaxpoison.graph.config import AttackConfig
 from jaxpoison.graph.data import Graph
 from jaxpoison.graph.result import AttackResult
+from jaxpoison.precision import single_precision
 from jaxpoison.progress import progress_bar
 from jaxpoison.timing import Stopwatch
 
@@ -69,6 +70,7 @@ def _swap_round(arena: Arena, params: gcn.Params, carry: tuple) -> tuple:
     return jax.lax.scan(swap, carry, length=budget.edges)[0]
 
 
+@single_precision
 def fga(
     key: Array,
     graph: Graph | jraph.GraphsTuple,

@@ -15,6 +15,7 @@ from jaxpoison.graph.config import AttackConfig
 from jaxpoison.graph.data import Graph
 from jaxpoison.graph.propagation import Edits
 from jaxpoison.graph.result import AttackResult
+from jaxpoison.precision import single_precision
 from jaxpoison.timing import Stopwatch
 
 # From the edits so far and the number of edges wanted between injected nodes, each node's weight.
@@ -64,6 +65,7 @@ def _attack(setup: Setup, preference: Preference) -> AttackResult:
     return AttackResult(poison=poison, steps=setup.budget.edges, search_seconds=watch.run_seconds)
 
 
+@single_precision
 def random(
     key: Array,
     graph: Graph | jraph.GraphsTuple,
@@ -75,6 +77,7 @@ def random(
     return _attack(Setup.of(key, graph, cfg), _uniform)
 
 
+@single_precision
 def preferential(
     key: Array,
     graph: Graph | jraph.GraphsTuple,

@@ -12,6 +12,7 @@ from jaxpoison.graph import gcn
 from jaxpoison.graph.convert import as_graph
 from jaxpoison.graph.data import Graph
 from jaxpoison.graph.injection import Injection, inject
+from jaxpoison.precision import single_precision
 
 # Keeps the victims' seeds apart from the attacker's when both calls are given one key.
 VICTIM_STREAM = 2**31 - 1
@@ -30,6 +31,7 @@ class Evaluation:
         return float(100 * (self.clean - self.poisoned).mean())
 
 
+@single_precision
 def accuracy(
     key: Array, graph: Graph | jraph.GraphsTuple, seeds: int = 5, victim: gcn.Config = gcn.Config()
 ) -> np.ndarray:

@@ -19,12 +19,14 @@ TRIANGLE_ROWS = 4096
 
 @dataclasses.dataclass(frozen=True)
 class Statistics:
-    """Attributes:
-    gini: inequality of the degrees; the textbook coefficient minus 1 / N.
-    path_length: mean hops between connected, distinct nodes.
-    entropy: of the degrees' shares, relative to equal degrees.
-    power_law_exponent: the continuous estimate; infinite if all linked nodes have one degree.
-    triangles: their count.
+    """The shape of a graph in five numbers.
+
+    Attributes:
+        gini: inequality of the degrees; the textbook coefficient minus 1 / N.
+        path_length: mean hops between connected, distinct nodes.
+        entropy: of the degrees' shares, relative to equal degrees.
+        power_law_exponent: the continuous estimate; infinite if all degrees are equal.
+        triangles: their count.
     """
 
     gini: float

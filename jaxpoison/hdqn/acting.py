@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import chex
 import jax
 import jax.numpy as jnp
 from jax import Array
@@ -56,6 +57,7 @@ def decide(
     for level, (coin, quantile) in enumerate(noise):
         options = problem.options(state, chosen)
         values = network.values(params, level, encoding, options)
+        chex.assert_equal_shape([values, options.legal])
         values = jnp.where(options.legal, values, -jnp.inf)
         winners = _group_winners(values, min(shortlist or len(values), len(values)))
         greedy = winners[values[winners].argmax()]

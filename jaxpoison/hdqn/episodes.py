@@ -3,6 +3,7 @@
 import functools
 from typing import Self
 
+import chex
 import jax
 import jax.numpy as jnp
 import optax
@@ -62,6 +63,7 @@ class Episode(struct.PyTreeNode):
             act_key, problem, network, params, self.state, epsilon, cfg.shortlist
         )
         state, reward = problem.step(step_key, self.state, chosen)
+        chex.assert_rank(reward, 0)
         alive = decision.options[0].legal[0]
         episode = type(self)(
             state,

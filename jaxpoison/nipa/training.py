@@ -18,6 +18,7 @@ from jaxpoison.nipa.config import Config
 from jaxpoison.nipa.environment import Environment, Rules
 from jaxpoison.nipa.network import Network
 from jaxpoison.nipa.schedule import schedule, starts
+from jaxpoison.precision import single_precision
 from jaxpoison.progress import progress_bar
 from jaxpoison.timing import Stopwatch
 
@@ -53,6 +54,7 @@ class Result(AttackResult):
     history: History
 
 
+@single_precision
 def train(
     key: Array, graph: Graph | jraph.GraphsTuple, cfg: Config = Config(), *, progress: bool = False
 ) -> Result:

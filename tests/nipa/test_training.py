@@ -46,6 +46,11 @@ def test_jraph_input_and_other_class_numbers_give_the_same_poison(graph, cfg, tr
     chex.assert_trees_all_equal(again.poison, expected)
 
 
+def test_double_precision_mode_gives_the_same_poison(graph, cfg, trained):
+    with jax.enable_x64(True):
+        chex.assert_trees_all_equal(nipa.train(KEY, graph, cfg).poison, trained.poison)
+
+
 @pytest.mark.skipif(jax.default_backend() != "cpu", reason="accelerators add in any order")
 def test_another_process_finds_the_same_poison(cfg, trained):
     script = f"""

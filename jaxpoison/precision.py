@@ -1,0 +1,21 @@
+"""Single precision, whatever the caller has set."""
+
+import functools
+from collections.abc import Callable
+from typing import ParamSpec, TypeVar
+
+import jax
+
+Arguments = ParamSpec("Arguments")
+Returned = TypeVar("Returned")
+
+
+def single_precision(function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
+    """Run `function` with `jax_enable_x64` off, so that the flag changes no result."""
+
+    @functools.wraps(function)
+    def wrapped(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Returned:
+        with jax.enable_x64(False):
+            return function(*args, **kwargs)
+
+    return wrapped
