@@ -4,7 +4,6 @@ import contextlib
 import io
 import sys
 import time
-import types
 import warnings
 
 import networkx as nx
@@ -30,11 +29,8 @@ def deeprobust_steps_per_second(
     graph: Graph, ratio: float, layout: str, steps: int, device: str
 ) -> float:
     """Its environment alone: random actions and no Q update, which favours it."""
-    # DeepRobust 0.2.11 imports a path that SciPy has removed, and an attack that we do not time.
+    # DeepRobust 0.2.11 imports a path that SciPy has removed.
     sys.modules["scipy.sparse.linalg.eigen.arpack"] = scipy.sparse.linalg
-    stub = types.ModuleType("prbcd")
-    stub.PRBCD = None
-    sys.modules["deeprobust.graph.global_attack.prbcd"] = stub
     with contextlib.redirect_stdout(io.StringIO()):
         from deeprobust.graph.defense import GCN
         from deeprobust.graph.rl.env import GraphNormTool, StaticGraph
