@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from flax import struct
 from jax import Array
 
+from jaxpoison.graph.classwise import class_sum
 from jaxpoison.graph.gcn import Task
 from jaxpoison.graph.objective import Goal
 from jaxpoison.graph.propagation import Edits
@@ -31,7 +32,7 @@ class Influence(struct.PyTreeNode):
         cls, surrogate: Surrogate, task: Task, fit: Linear, goal: Goal, previous: Self | None = None
     ) -> Self:
         """Solve from scratch, or from the `previous` step's solution."""
-        direct = jax.grad(goal.soft_errors)(surrogate.logits(fit)) / surrogate.temperature
+        direct = goal.soft_errors_gradient(surrogate.logits(fit)) / surrogate.temperature
         probabilities = jax.nn.softmax(fit.two[:, task.idx_train], axis=0)
 
         def derivatives(outputs: Array) -> tuple[Array, Array]:
@@ -49,7 +50,7 @@ class Influence(struct.PyTreeNode):
             for second, first, model in zip(outer, inner, (fit, adjoint), strict=True)
         )
         degree = task.edits.degree
-        dilution = jnp.sum(weight, axis=0) * (jnp.sqrt(degree / (degree + 1)) - 1)
+        dilution = class_sum(weight) * (jnp.sqrt(degree / (degree + 1)) - 1)
         shortfall = (errors * adjoint.two[:, task.idx_train]).sum()
         shortfall -= surrogate.penalty * (fit.weights * adjoint.weights).sum()
         return cls(adjoint, outer, inner, dilution, shortfall)
@@ -58,8 +59,12 @@ class Influence(struct.PyTreeNode):
         """`[sources, nodes]`: the first-order gain from linking each source to each node."""
         receiving = *self.outer, *self.inner
         sending = fit.one, self.adjoint.one, fit.zero, self.adjoint.zero
-        own = jnp.vstack([factor[:, sources] for factor in receiving + sending])
-        both_ways = own.T @ jnp.vstack(sending + receiving)
+        own, other = [factor[:, sources] for factor in receiving + sending], sending + receiving
+        if own[0].shape[1] == 1:
+            # Stacking the factors for a matrix product would cost more than the product.
+            both_ways = class_sum(sum(a * b for a, b in zip(own, other, strict=True)))[None]
+        else:
+            both_ways = jnp.vstack(own).T @ jnp.vstack(other)
         scale = jax.lax.rsqrt(edits.degree + 1)
         dilution = self.dilution[sources, None] + self.dilution[None]
         return scale[sources, None] * scale[None] * both_ways + dilution

@@ -9,6 +9,7 @@ from flax import struct
 from jax import Array
 from scipy.special import log_softmax
 
+from jaxpoison.graph.classwise import class_sum, softmax
 from jaxpoison.graph.gcn import Task
 
 
@@ -47,7 +48,12 @@ class Goal(struct.PyTreeNode):
 
     def soft_errors(self, logits: Array) -> Array:
         """`errors`, with the prediction drawn from the softmax: smooth in `logits`."""
-        return self._errors(jax.nn.softmax(logits, axis=0))
+        return self._errors(softmax(logits))
+
+    def soft_errors_gradient(self, logits: Array) -> Array:
+        """The gradient of `soft_errors`, in a form that fuses into one pass."""
+        predictions = softmax(logits)
+        return predictions * (class_sum(self.beliefs * predictions)[None] - self.beliefs)
 
     def _errors(self, predictions: Array) -> Array:
         return (self.beliefs * (1 - predictions)).sum()

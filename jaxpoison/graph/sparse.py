@@ -1,6 +1,6 @@
 """Dense-times-sparse products that stay fast under `vmap` and `grad`."""
 
-from typing import Self
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
@@ -10,6 +10,7 @@ from flax import struct
 from jax import Array
 
 CHUNK = 8
+IN_BOUNDS: dict[str, Any] = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
 # Above these shares of non-zeros a dense product is the faster one.
 DENSE_SHARE_CPU, DENSE_SHARE_ACCELERATOR = 0.15, 0.001
 LARGEST_PADDED = 2**26  # entries that a mostly empty matrix may take up as a dense one
@@ -19,28 +20,34 @@ class Chunks(struct.PyTreeNode):
     """Rows cut into chunks of `CHUNK` entries.
 
     A chunk is summed in one fused gather, so the slow scatter sees one value a chunk, not one an
-    entry. Unlike padding to the longest row, hubs cost nothing extra.
+    entry, and none for a short row. Unlike padding to the longest row, hubs cost nothing extra.
     """
 
-    columns: Array  # [CHUNK, chunks]
-    values: Array  # [CHUNK, chunks]
-    rows: Array  # [chunks]
-    num_rows: int = struct.field(pytree_node=False)
+    first: tuple[Array, Array]  # columns and values of every row's first chunk: [CHUNK, rows]
+    rest: tuple[Array, Array]  # the same for all further chunks
+    rest_rows: Array
 
     @classmethod
     def of(cls, matrix: sp.csr_array) -> Self:
-        size = matrix.shape[0]
-        lengths = np.diff(matrix.indptr)
-        counts = -(-lengths // CHUNK)
-        starts = np.cumsum(counts) - counts
-        slots = np.repeat(starts * CHUNK - matrix.indptr[:-1], lengths) + np.arange(matrix.nnz)
-        total = _round_up(int(counts.sum()))
-        columns, values = np.zeros(total * CHUNK, np.int32), np.zeros(total * CHUNK, np.float32)
-        columns[slots], values[slots] = matrix.indices, matrix.data
-        rows = np.full(total, size - 1, np.int32)
-        rows[: counts.sum()] = np.repeat(np.arange(size), counts)
-        by_slot = [jnp.asarray(part.reshape(-1, CHUNK).T) for part in (columns, values)]
-        return cls(by_slot[0], by_slot[1], jnp.asarray(rows), size)
+        size, lengths = matrix.shape[0], np.diff(matrix.indptr)
+        extra = np.maximum(lengths - 1, 0) // CHUNK
+        rest_rows = np.full(_round_up(int(extra.sum())), size - 1, np.int32)
+        rest_rows[: extra.sum()] = np.repeat(np.arange(size), extra)
+        row = np.repeat(np.arange(size), lengths)
+        turn, slot = np.divmod(np.arange(matrix.nnz) - matrix.indptr[row], CHUNK)
+        chunk = np.where(turn == 0, row, size + (np.cumsum(extra) - extra)[row] + turn - 1)
+        shape = CHUNK, size + len(rest_rows)
+        columns, values = np.zeros(shape, np.int32), np.zeros(shape, np.float32)
+        columns[slot, chunk], values[slot, chunk] = matrix.indices, matrix.data
+        first, rest = (
+            (jnp.asarray(columns[:, part]), jnp.asarray(values[:, part]))
+            for part in (slice(size), slice(size, None))
+        )
+        return cls(first, rest, jnp.asarray(rest_rows))
+
+    @property
+    def num_rows(self) -> int:
+        return self.first[0].shape[-1]
 
 
 def _round_up(count: int) -> int:
@@ -54,14 +61,17 @@ def _chunked_product(matrix: Chunks, dense: Array) -> Array:
     table = dense.T
     # A scatter that adds nothing makes XLA store the transpose. Otherwise it fuses the transpose
     # into all the gathers below, which runs several times slower on a CPU.
-    table = table.at[matrix.columns[0, :1]].add(0)
-    terms = [
-        table.at[columns].get(mode="promise_in_bounds", wrap_negative_indices=False)
-        * values[:, None]
-        for columns, values in zip(matrix.columns, matrix.values, strict=True)
-    ]
-    chunk_sums = sum(terms[1:], terms[0])
-    return jax.ops.segment_sum(chunk_sums, matrix.rows, matrix.num_rows, indices_are_sorted=True).T
+    table = table.at[matrix.first[0][0, :1]].add(0, **IN_BOUNDS)
+
+    def sums(chunks: tuple[Array, Array]) -> Array:
+        terms = [
+            table.at[columns].get(**IN_BOUNDS) * values[:, None]
+            for columns, values in zip(*chunks, strict=True)
+        ]
+        return sum(terms[1:], terms[0])
+
+    rows = sums(matrix.first).at[matrix.rest_rows]
+    return rows.add(sums(matrix.rest), indices_are_sorted=True, **IN_BOUNDS).T
 
 
 _product = jax.custom_batching.custom_vmap(_chunked_product)

@@ -116,12 +116,12 @@ class Surrogate(struct.PyTreeNode):
         zeros, outputs = (
             jnp.zeros((task.num_classes, size), jnp.float32) for size in self.features.shape
         )
+        history = zeros, zeros, jnp.ones((), jnp.float32)
         if previous is None:
-            model, iterations = Linear(zeros, outputs, outputs, outputs), COLD_ITERATIONS
-        else:
-            model, iterations = (
-                Linear.spread(task, previous.weights, previous.zero),
-                warm_iterations,
-            )
-        start = model, zeros, zeros, jnp.ones((), jnp.float32)
-        return jax.lax.fori_loop(0, iterations, iterate, start, unroll=previous is not None)[0]
+            blank = Linear(zeros, outputs, outputs, outputs)
+            return jax.lax.fori_loop(0, COLD_ITERATIONS, iterate, (blank, *history))[0]
+        # Unrolled, so that XLA fuses across the few iterations and copies no loop state.
+        carry = Linear.spread(task, previous.weights, previous.zero), *history
+        for number in range(warm_iterations):
+            carry = iterate(number, carry)
+        return carry[0]

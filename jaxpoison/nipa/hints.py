@@ -11,6 +11,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxpoison.graph.arena import Arena
+from jaxpoison.graph.classwise import class_max, class_sum, softmax
 from jaxpoison.graph.gcn import Task
 from jaxpoison.graph.influence import Influence
 from jaxpoison.graph.surrogate import Linear
@@ -85,15 +86,15 @@ class Hints:
         target = jax.nn.one_hot(label[None], task.num_classes, axis=0)
         score = _after_link(fit, degree, only_source, EVERY_NODE)
         pull = _after_link(adjoint, degree, only_source, EVERY_NODE)
-        predicted = jax.nn.softmax(score, axis=0)
+        predicted = softmax(score)
         predicted_now = jax.nn.softmax(fit.two[:, only_source], axis=0)
         # What the source teaches the model: its error, along the direction that does damage.
-        lesson = (pull * (target - predicted)).sum(axis=0)
+        lesson = class_sum(pull * (target - predicted))
         lesson_now = (adjoint.two[:, only_source] * (target - predicted_now)).sum()
 
         def correct(scores: Array) -> Array:
-            soft = jax.nn.softmax(scores / self.arena.surrogate.temperature, axis=0)
-            return (self.arena.goal.beliefs * soft).sum(axis=0)
+            soft = softmax(scores / self.arena.surrogate.temperature)
+            return class_sum(self.arena.goal.beliefs * soft)
 
         correct_now = correct(fit.two)
         correct_after = correct(_after_link(fit, degree, EVERY_NODE, only_source))
@@ -101,7 +102,7 @@ class Hints:
             _squash(self.influence.edge_gains(task.edits, fit, only_source)[0]),
             _squash(lesson - lesson_now),
             _squash(self.influence.dilution),
-            _squash((pull.max(axis=0) - pull[label]) / 4),
+            _squash((class_max(pull) - pull[label]) / 4),
             _squash((pull[label] - adjoint.two[label, source]) / 2),
             4 * (predicted[label] - predicted_now[label, 0]),
             2 * (correct_now - correct_after),

@@ -1,0 +1,32 @@
+"""Reductions over the few classes of a `[classes, nodes]` array.
+
+Written out row by row, they fuse with the arithmetic around them; XLA runs a true reduction as a
+kernel of its own.
+"""
+
+import functools
+from collections.abc import Callable
+
+import jax.numpy as jnp
+from jax import Array
+
+MOST_UNROLLED = 16
+
+
+def _reduce(pairwise: Callable[[Array, Array], Array], whole: Callable, values: Array) -> Array:
+    if len(values) > MOST_UNROLLED:
+        return whole(values, axis=0)
+    return functools.reduce(pairwise, list(values))
+
+
+def class_sum(values: Array) -> Array:
+    return _reduce(jnp.add, jnp.sum, values)
+
+
+def class_max(values: Array) -> Array:
+    return _reduce(jnp.maximum, jnp.max, values)
+
+
+def softmax(logits: Array) -> Array:
+    powers = jnp.exp(logits - class_max(logits)[None])
+    return powers / class_sum(powers)[None]
