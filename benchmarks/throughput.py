@@ -127,7 +127,11 @@ def main(
 
     record("run", {"data": data, "ratio": ratio, "jax": jax.__version__})
     record("device", jax.devices()[0].device_kind)
-    for batch in sorted({*batches, setup.batch}):
+    # The headline is a whole run: a shared machine's speed drifts over a few seconds.
+    with Stopwatch() as watch:
+        rate = nipa.train(KEY, graph, cfg).steps_per_second
+    record("default run", {"steps_per_second": rate, "compile_seconds": watch.compile_seconds})
+    for batch in batches:
         record(f"batch {batch}", training_rate(arena, cfg, batch))
     record("microseconds by part", microseconds_by_part(arena, cfg, setup.batch))
     # A step's cost hardly depends on how many came before, and these steps are slow.
@@ -139,7 +143,7 @@ def main(
         record("peers", timed := time_peers(graph, ratio, peers))
     if "deeprobust" in peers:
         best = max(each["steps_per_second"] for each in timed["deeprobust"].values())
-        rates = {"default": report[f"batch {setup.batch}"], "full": report["full gcn refit"]}
+        rates = {"default": report["default run"], "full": report["full gcn refit"]}
         record("times deeprobust", {k: v["steps_per_second"] / best for k, v in rates.items()})
     if "pyg" in peers:
         best = min(each["seconds"] for each in timed["pyg"].values())

@@ -5,7 +5,7 @@ kernel of its own.
 """
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import jax.numpy as jnp
 from jax import Array
@@ -25,6 +25,11 @@ def class_sum(values: Array) -> Array:
 
 def class_max(values: Array) -> Array:
     return _reduce(jnp.maximum, jnp.max, values)
+
+
+def total(arrays: Iterable[Array]) -> Array:
+    """The elementwise sum of several arrays."""
+    return functools.reduce(jnp.add, arrays)
 
 
 def softmax(logits: Array) -> Array:

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from flax import struct
 from jax import Array
 
-from jaxpoison.graph.classwise import class_sum
+from jaxpoison.graph.classwise import class_sum, total
 from jaxpoison.graph.gcn import Task
 from jaxpoison.graph.objective import Goal
 from jaxpoison.graph.propagation import Edits
@@ -45,7 +45,7 @@ class Influence(struct.PyTreeNode):
         outer = -derivatives(adjoint.two[:, task.idx_train])[0], at_training_nodes(task, errors)
         inner = task.propagate(outer[0]), task.propagate(outer[1])
         # Scaling a node's row and column of the adjacency by 1 + e gains e times this.
-        weight = sum(
+        weight = total(
             second * model.two + 2 * first * model.one + task.propagate(first) * model.zero
             for second, first, model in zip(outer, inner, (fit, adjoint), strict=True)
         )
@@ -62,7 +62,7 @@ class Influence(struct.PyTreeNode):
         own, other = [factor[:, sources] for factor in receiving + sending], sending + receiving
         if own[0].shape[1] == 1:
             # Stacking the factors for a matrix product would cost more than the product.
-            both_ways = class_sum(sum(a * b for a, b in zip(own, other, strict=True)))[None]
+            both_ways = class_sum(total(a * b for a, b in zip(own, other, strict=True)))[None]
         else:
             both_ways = jnp.vstack(own).T @ jnp.vstack(other)
         scale = jax.lax.rsqrt(edits.degree + 1)
