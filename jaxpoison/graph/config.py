@@ -4,7 +4,7 @@ import dataclasses
 import math
 from typing import Literal, get_args
 
-from jaxpoison.errors import require
+from jaxpoison.errors import require, require_counts
 from jaxpoison.graph import gcn
 
 FeatureRecipe = Literal["copies", "literal"]
@@ -43,7 +43,7 @@ class AttackConfig:
         if self.mean_degree is not None:
             self._require_positive("mean_degree")
         self._require_positive("surrogate_penalty", "temperature")
-        self._require_counts("finalists")
+        require_counts(self, "finalists")
         self._require_choice("features", FeatureRecipe)
         self._require_choice("objective", Objective)
 
@@ -51,14 +51,6 @@ class AttackConfig:
         for name in names:
             value = getattr(self, name)
             require(0 < value < math.inf, f"{name} must be positive, not {value}")
-
-    def _require_counts(self, *names: str) -> None:
-        for name in names:
-            value = getattr(self, name)
-            require(
-                hasattr(value, "__index__") and value >= 1,
-                f"{name} must be a whole number of at least 1, not {value}",
-            )
 
     def _require_choice(self, name: str, literal: object) -> None:
         value, choices = getattr(self, name), get_args(literal)

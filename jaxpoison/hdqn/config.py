@@ -3,7 +3,7 @@
 import numpy as np
 from flax import struct
 
-from jaxpoison.errors import require
+from jaxpoison.errors import require, require_counts
 
 
 class Config(struct.PyTreeNode):
@@ -33,10 +33,6 @@ class Config(struct.PyTreeNode):
         for name in ("discount", "epsilon_start", "epsilon_end", "learning_rate"):
             value = getattr(self, name)
             require(0 <= value <= 1, f"{name} must be between 0 and 1, not {value}")
-        counts = ["target_period", "minibatch", "replay_capacity"]
-        for name in counts if self.shortlist is None else [*counts, "shortlist"]:
-            value = getattr(self, name)
-            require(
-                hasattr(value, "__index__") and value >= 1,
-                f"{name} must be a whole number of at least 1, not {value}",
-            )
+        require_counts(self, "target_period", "minibatch", "replay_capacity")
+        if self.shortlist is not None:
+            require_counts(self, "shortlist")

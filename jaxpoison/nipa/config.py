@@ -4,6 +4,7 @@ import dataclasses
 from typing import Any, Literal, Self
 
 from jaxpoison import hdqn
+from jaxpoison.errors import require_counts
 from jaxpoison.graph.config import AttackConfig
 
 Surrogate = Literal["linear", "gcn"]
@@ -39,7 +40,7 @@ class Config(AttackConfig):
     def __post_init__(self) -> None:
         super().__post_init__()
         given = (name for name in ("episodes", "batch") if getattr(self, name) is not None)
-        self._require_counts("hidden", *given)
+        require_counts(self, "hidden", *given)
         self._require_choice("surrogate", Surrogate)
         self._require_choice("reward", Reward)
         self.learning.check()
