@@ -54,7 +54,7 @@ def microseconds_by_part(arena: Arena, cfg: nipa.Config, batch: int) -> dict[str
     trainer = new_trainer(KEY, arena, cfg)
     env, network, params = trainer.problem, trainer.network, trainer.params
     keys = jax.random.split(KEY, batch)
-    playing = episodes.begin(keys, starts(cfg, arena, batch), env, network, params, cfg.learning)
+    playing, _ = episodes.begin(keys, starts(cfg, arena, batch), env, network, params, cfg.learning)
     learner = episodes.new_learner(params, playing, cfg.learning)
 
     @jax.jit

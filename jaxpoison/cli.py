@@ -3,52 +3,91 @@
 import dataclasses
 import sys
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal, get_args
 
 import tyro
 
 from jaxpoison import __version__
-from jaxpoison.errors import InputError
+from jaxpoison.errors import InputError, require
 
-Method = Literal["nipa", "nipa-wo", "random", "preferential", "fga", "greedy"]
+GraphMethod = Literal["nipa", "nipa-wo", "random", "preferential", "fga", "greedy"]
+FactMethod = Literal["rata", "direct-add", "criage", "random-facts", "greedy-facts"]
+
+
+@dataclasses.dataclass(frozen=True)
+class GraphOptions:
+    """For nipa, nipa-wo, random, preferential, fga and greedy, which inject nodes."""
+
+    ratio: float | None = None
+    """Injected nodes as a share of the real ones; 0.01 unless given."""
+    features: Literal["copies", "literal"] | None = None
+    """Injected features: copies of real rows, unless given, or the paper's mean plus noise."""
+
+
+@dataclasses.dataclass(frozen=True)
+class FactOptions:
+    """For rata, direct-add, criage, random-facts and greedy-facts, which add facts."""
+
+    model: Literal["transe", "transr", "distmult", "complex", "rotate"] | None = None
+    """The victim; transe unless given, or distmult for criage."""
+    targets: Annotated[str | None, tyro.conf.arg(metavar="COUNT|FILE")] = None
+    """How many test facts to draw (100 unless given), or a file of tab-separated names."""
+    plausibility: Literal["high", "low"] | None = None
+    """Draw from the 500 most plausible, unless given, or the 500 least."""
+    goal: Literal["sink", "raise"] | None = None
+    """Sink true facts, unless given, or raise false ones."""
+    budget: Annotated[str | None, tyro.conf.arg(metavar="RISK|PERCENT")] = None
+    """A risk for each target, as in 1.5, or a share of what direct-add spends on it, as in 50%.
+    Unless given, all that direct-add spends; direct-add and criage are then untrimmed."""
+    risk: Literal["sum", "max"] | None = None
+    """How the risks of a target's facts combine; sum unless given."""
+    facts: int | None = None
+    """Facts for each target that direct-add and criage add; 5 unless given."""
+    victim: Path | None = None
+    """A victim.npz from an earlier run on this data, to use instead of training one."""
+    seeds: int | None = None
+    """Victims trained from scratch for each of no poison, random facts and this; 3 unless given."""
 
 
 @dataclasses.dataclass(frozen=True)
 class Attack:
-    """Poison a graph, and compare GCNs trained from scratch with and without the poison."""
+    """Poison the data, and compare models trained from scratch with and without the poison."""
 
-    method: tyro.conf.Positional[Method]
+    method: tyro.conf.Positional[Literal[GraphMethod, FactMethod]]
     """The attack. nipa-wo is NIPA with random labels."""
     data: tyro.conf.Positional[str] = "synthetic"
-    """An .npz file, or one of synthetic, cora_ml, citeseer, cora, pubmed, polblogs."""
+    """A graph: an .npz file, cora_ml, citeseer, cora, pubmed or polblogs. A knowledge graph: a
+    folder, wn18, fb15k, wn18rr, fb15k237, umls, kinship or nations. Or synthetic, for either."""
     _: dataclasses.KW_ONLY
     out: Path
-    """The folder for poisoned.npz and result.json."""
-    ratio: float = 0.01
-    """Injected nodes as a share of the real ones."""
+    """The folder for the poison and result.json."""
     seed: int = 0
-    """Draws the split (unless the file has one), the attack and the victims."""
+    """Draws the split (unless the data has one), the targets, the attack and the victims."""
     episodes: int | None = None
-    """NIPA's training episodes. By default, chosen from the edge budget and the device."""
-    features: Literal["copies", "literal"] | None = None
-    """Injected features: copies of real rows (the default), or the paper's mean plus noise."""
+    """Training episodes: nipa's in all, chosen from the data unless given; rata's for each target,
+    100 unless given."""
     paper: bool = False
-    """Use the paper's settings. Far slower: every step trains a GCN."""
+    """Use the paper's settings. For nipa they are far slower: every step trains a GCN."""
     overwrite: bool = False
     """Replace a run that --out already holds."""
+    graph: Annotated[GraphOptions, tyro.conf.OmitArgPrefixes] = GraphOptions()
+    knowledge_graph: Annotated[FactOptions, tyro.conf.OmitArgPrefixes] = FactOptions()
 
 
 def _attack(args: Attack) -> None:
+    method, on_facts = args.method, args.method in get_args(FactMethod)
+    settings = dict(vars(args))
+    groups = vars(settings.pop("graph")), vars(settings.pop("knowledge_graph"))
+    for name, value in groups[not on_facts].items():
+        require(value is None, f"--{name} does not apply to {method}")
+    learns = method.startswith(("nipa", "rata"))
+    require(learns or args.episodes is None, f"{method} does not learn, so has no episodes")
+    require(0 <= args.seed < 2**32, f"seed must be between 0 and {2**32 - 1}, not {args.seed}")
+    given = {name: v for name, v in (settings | groups[on_facts]).items() if v is not None}
     # Imported here so that --help does not wait for JAX.
-    from jaxpoison import experiment
+    from jaxpoison.experiments import facts, graphs
 
-    report = experiment.run(**vars(args))
-    lost = 100 * (report["clean_accuracy"] - report["poisoned_accuracy"])
-    print(f"injected {report['injected_nodes']} nodes and {report['injected_edges']} edges")
-    print(f"test accuracy, mean of {len(report['accuracy_by_seed']['clean'])} fresh GCNs:")
-    for name in ("clean", "random", "poisoned"):
-        print(f"  {name:<9}{report[f'{name}_accuracy']:.4f}")
-    print(f"{args.method} costs {lost:.1f} points; wrote {args.out}")
+    print(f"{(facts.run if on_facts else graphs.run)(**given)}; wrote {args.out}")
 
 
 def main(argv: list[str] | None = None) -> None:
@@ -62,11 +101,11 @@ def main(argv: list[str] | None = None) -> None:
         prog="jaxpoison",
         description=main.__doc__,
         args=argv,
-        config=(tyro.conf.FlagCreatePairsOff,),
+        config=(tyro.conf.FlagCreatePairsOff, tyro.conf.DisallowNone),
     )
     try:
         _attack(args)
-    except (InputError, OSError) as error:
+    except (InputError, OSError, FloatingPointError) as error:
         sys.exit(f"jaxpoison: error: {error}")
     except KeyboardInterrupt:
         print("jaxpoison: interrupted", file=sys.stderr)

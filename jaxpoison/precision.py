@@ -19,3 +19,14 @@ def single_precision(function: Callable[Arguments, Returned]) -> Callable[Argume
             return function(*args, **kwargs)
 
     return wrapped
+
+
+def exact_products(function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
+    """Run `function` without the rounding that accelerators apply to matrix products."""
+
+    @functools.wraps(function)
+    def wrapped(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Returned:
+        with jax.default_matmul_precision("highest"):
+            return function(*args, **kwargs)
+
+    return wrapped

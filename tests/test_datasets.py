@@ -7,6 +7,7 @@ import pytest
 
 from jaxpoison import InputError, datasets
 from jaxpoison.io import npz
+from jaxpoison.io.downloads import Source
 
 
 @pytest.fixture
@@ -20,8 +21,9 @@ def published(graph, tmp_path, monkeypatch):
     with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         digest = hashlib.sha256(path.read_bytes()).hexdigest()
-        source = datasets.Source(f"http://127.0.0.1:{server.server_port}/", digest)
-        monkeypatch.setitem(datasets.SOURCES, "toy", source)
+        source = Source(f"http://127.0.0.1:{server.server_port}/data/", digest)
+        monkeypatch.setitem(datasets.GRAPHS, "toy", source)
+        monkeypatch.setattr(datasets, "NAMES", ("toy",))
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         yield path, server
         server.shutdown()
@@ -66,12 +68,14 @@ def test_the_data_folder_comes_first_and_is_checked(published, tmp_path, monkeyp
 
 def test_git_blob_ids(tmp_path):
     (tmp_path / "file").write_bytes(b"hello\n")
-    source = datasets.Source("", git_blob="ce013625030ba8dba906f756967f9e9ca394464a")
+    source = Source("", git_blob="ce013625030ba8dba906f756967f9e9ca394464a")
     assert source.matches(tmp_path / "file")
 
 
 def test_an_unknown_name_lists_the_known_ones():
-    with pytest.raises(InputError, match=r"coral is neither a file nor a data set .*cora_ml"):
+    with pytest.raises(
+        InputError, match=r"coral is neither a file, a folder nor a data set .*cora_ml"
+    ):
         datasets.load("coral")
 
 

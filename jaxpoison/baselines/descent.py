@@ -9,7 +9,7 @@ import jraph
 import numpy as np
 from jax import Array
 
-from jaxpoison.graph.arena import Arena, Plan, Setup, host_rng
+from jaxpoison.graph.arena import Arena, Plan, Setup
 from jaxpoison.graph.config import AttackConfig
 from jaxpoison.graph.data import Graph
 from jaxpoison.graph.influence import Influence
@@ -18,6 +18,7 @@ from jaxpoison.graph.result import AttackResult
 from jaxpoison.graph.selection import best_plan
 from jaxpoison.precision import single_precision
 from jaxpoison.progress import progress_bar
+from jaxpoison.seeding import host_rng
 from jaxpoison.timing import Stopwatch
 
 STARTS = 24

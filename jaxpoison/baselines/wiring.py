@@ -9,13 +9,14 @@ import jraph
 import numpy as np
 from jax import Array
 
-from jaxpoison.graph.arena import Plan, Setup, host_rng
+from jaxpoison.graph.arena import Plan, Setup
 from jaxpoison.graph.budget import Budget
 from jaxpoison.graph.config import AttackConfig
 from jaxpoison.graph.data import Graph
 from jaxpoison.graph.propagation import Edits
 from jaxpoison.graph.result import AttackResult
 from jaxpoison.precision import single_precision
+from jaxpoison.seeding import host_rng
 from jaxpoison.timing import Stopwatch
 
 # From the edits so far and the number of edges wanted between injected nodes, each node's weight.

@@ -20,6 +20,7 @@ from jaxpoison.graph.injection import Injection, inject
 from jaxpoison.graph.objective import Goal
 from jaxpoison.graph.propagation import Edits
 from jaxpoison.graph.surrogate import Surrogate
+from jaxpoison.seeding import host_rng
 
 BELIEF_MODELS = 4
 # The most entries in one of the few dozen `[episodes, classes, nodes]` arrays of a step.
@@ -104,7 +105,3 @@ class Setup:
         unlinked = inject(graph, Injection(self.features, labels, np.zeros((0, 2), np.int64)))
         surrogate = Surrogate.of(host_rng(basis_key), unlinked, cfg)
         return Arena(gcn.Task.of(unlinked), goal, surrogate, budget)
-
-
-def host_rng(key: Array) -> np.random.Generator:
-    return np.random.default_rng(np.asarray(jax.random.key_data(key)))

@@ -2,9 +2,9 @@
 
 import dataclasses
 import math
-from typing import Literal, get_args
+from typing import Literal
 
-from jaxpoison.errors import require, require_counts
+from jaxpoison.errors import require, require_choice, require_counts, require_positive
 from jaxpoison.graph import gcn
 
 FeatureRecipe = Literal["copies", "literal"]
@@ -41,17 +41,8 @@ class AttackConfig:
             f"degree_cap must be at least 1, or None, not {self.degree_cap}",
         )
         if self.mean_degree is not None:
-            self._require_positive("mean_degree")
-        self._require_positive("surrogate_penalty", "temperature")
+            require_positive(self, "mean_degree")
+        require_positive(self, "surrogate_penalty", "temperature")
         require_counts(self, "finalists")
-        self._require_choice("features", FeatureRecipe)
-        self._require_choice("objective", Objective)
-
-    def _require_positive(self, *names: str) -> None:
-        for name in names:
-            value = getattr(self, name)
-            require(0 < value < math.inf, f"{name} must be positive, not {value}")
-
-    def _require_choice(self, name: str, literal: object) -> None:
-        value, choices = getattr(self, name), get_args(literal)
-        require(value in choices, f"{name} must be one of {', '.join(choices)}, not {value!r}")
+        require_choice(self, "features", FeatureRecipe)
+        require_choice(self, "objective", Objective)

@@ -2,7 +2,6 @@
 
 import dataclasses
 
-import jax
 import jraph
 import numpy as np
 from jax import Array
@@ -13,9 +12,7 @@ from jaxpoison.graph.convert import as_graph
 from jaxpoison.graph.data import Graph
 from jaxpoison.graph.injection import Injection, inject
 from jaxpoison.precision import single_precision
-
-# Keeps the victims' seeds apart from the attacker's when both calls are given one key.
-VICTIM_STREAM = 2**31 - 1
+from jaxpoison.seeding import victim_keys
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,7 +35,7 @@ def accuracy(
     """The test accuracy of `seeds` GCNs trained from scratch on `graph`."""
     require(seeds >= 1, f"seeds must be at least 1, not {seeds}")
     graph = as_graph(graph)
-    keys = jax.random.split(jax.random.fold_in(key, VICTIM_STREAM), seeds)
+    keys = victim_keys(key, seeds)
     logits = np.asarray(gcn.fit_logits(keys, gcn.Task.of(graph), victim))
     predicted = graph.classes[logits.argmax(axis=1)[:, graph.idx_test]]
     return (predicted == graph.labels[graph.idx_test]).mean(axis=1)

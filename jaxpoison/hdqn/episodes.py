@@ -1,7 +1,7 @@
 """A batch of episodes played in lockstep, with one update after each step."""
 
 import functools
-from typing import Self
+from typing import NamedTuple, Self
 
 import chex
 import jax
@@ -15,6 +15,7 @@ from jaxpoison.hdqn.config import Config
 from jaxpoison.hdqn.learner import Learner
 from jaxpoison.hdqn.loss import Transition
 from jaxpoison.hdqn.problem import Problem, PyTree, QNetwork
+from jaxpoison.hdqn.replay import Replay
 
 
 class Episode(struct.PyTreeNode):
@@ -84,14 +85,27 @@ class Episode(struct.PyTreeNode):
         return Transition(self.waiting, reward, self.waiting.situation, ended)
 
 
+class Held(NamedTuple):
+    """A transition that waits for its share of the final reward."""
+
+    transition: Transition
+    episode: Array
+    step: Array
+
+
 @functools.partial(jax.jit, static_argnames="network")
 def begin(
     keys: Array, starts: PyTree, problem: Problem, network: QNetwork, params: PyTree, cfg: Config
-) -> Episode:
-    """One episode for each key and start."""
-    return jax.vmap(lambda key, start: Episode.begin(key, start, problem, network, params, cfg))(
-        keys, starts
-    )
+) -> tuple[Episode, Replay | None]:
+    """One episode for each key and start, and room to hold their steps if the problem needs it."""
+    episodes = jax.vmap(
+        lambda key, start: Episode.begin(key, start, problem, network, params, cfg)
+    )(keys, starts)
+    first = jax.tree.map(lambda leaf: leaf[0], episodes)
+    if jax.eval_shape(problem.finish, first.state)[1].ndim == 0:
+        return episodes, None
+    example = Held(first.last_transition(0.0), first.steps, first.steps)
+    return episodes, Replay.empty(example, len(keys) * problem.horizon)
 
 
 @jax.jit
@@ -101,40 +115,56 @@ def new_learner(params: PyTree, episodes: Episode, cfg: Config) -> Learner:
     return Learner.create(params, example, cfg)
 
 
-@functools.partial(jax.jit, static_argnames="network", donate_argnames=("learner", "episodes"))
+@functools.partial(
+    jax.jit, static_argnames="network", donate_argnames=("learner", "episodes", "held")
+)
 def advance(
     key: Array,
     learner: Learner,
     episodes: Episode,
+    held: Replay | None,
     span: tuple[int, int],
     epsilons: Array,
     problem: Problem,
     network: QNetwork,
     cfg: Config,
-) -> tuple[Learner, Episode, Array]:
+) -> tuple[Learner, Episode, Replay | None, Array]:
     """Play and learn through the steps in `span`. Also returns the sum of the losses.
 
     Each step's key comes from its number, so the result does not depend on the spans.
     """
 
-    def step(number: Array, carry: tuple[Learner, Episode, Array]) -> tuple:
-        learner, episodes, total_loss = carry
+    def step(number: Array, carry: tuple) -> tuple:
+        learner, episodes, held, total_loss = carry
         keys = jax.random.split(jax.random.fold_in(key, number), len(epsilons) + 1)
         episodes, transitions, valid = jax.vmap(
             lambda episode, key, epsilon: episode.step(
                 key, epsilon, problem, network, learner.params, cfg
             )
         )(episodes, keys[1:], epsilons)
-        learner, loss = learner.remember(transitions, valid).update(keys[0], problem, network, cfg)
-        return learner, episodes, total_loss + loss
+        if held is None:
+            learner = learner.remember(transitions, valid)
+        else:
+            held = held.add(Held(transitions, jnp.arange(len(valid)), episodes.steps - 2), valid)
+        learner, loss = learner.update(keys[0], problem, network, cfg)
+        return learner, episodes, held, total_loss + loss
 
-    return jax.lax.fori_loop(*span, step, (learner, episodes, jnp.zeros((), jnp.float32)))
+    return jax.lax.fori_loop(*span, step, (learner, episodes, held, jnp.zeros((), jnp.float32)))
 
 
 @functools.partial(jax.jit, donate_argnames="learner")
-def finish(learner: Learner, episodes: Episode, problem: Problem) -> tuple[Learner, PyTree, Array]:
+def finish(
+    learner: Learner, episodes: Episode, held: Replay | None, problem: Problem
+) -> tuple[Learner, PyTree, Array]:
     """Store each episode's last step. Also returns the outcomes and undiscounted returns."""
     outcomes, final_rewards = jax.vmap(problem.finish)(episodes.state)
-    transitions = jax.vmap(Episode.last_transition)(episodes, final_rewards)
+    last_rewards = final_rewards
+    if held is not None:
+        shares, (transitions, episode, step) = final_rewards, held.items
+        paid = transitions._replace(reward=transitions.reward + shares[episode, step])
+        learner = learner.remember(paid, jnp.arange(len(step)) < held.size)
+        last_rewards = shares[jnp.arange(len(shares)), episodes.steps - 1]
+        final_rewards = shares.sum(axis=1)
+    transitions = jax.vmap(Episode.last_transition)(episodes, last_rewards)
     learner = learner.remember(transitions, episodes.steps > 0)
     return learner, outcomes, episodes.total_reward + final_rewards

@@ -43,7 +43,11 @@ class Problem(Protocol):
         """The next state and the reward."""
 
     def finish(self, state: PyTree) -> tuple[PyTree, Array]:
-        """The episode's outcome, and a final reward that is added to its last step."""
+        """The episode's outcome, and a final reward.
+
+        A scalar is added to the last step. A problem that can tell which steps earned it returns
+        `[horizon]` shares instead; its steps then reach replay only once the episode is over.
+        """
 
 
 class QNetwork(Protocol):

@@ -51,22 +51,23 @@ class Trainer:
     ) -> Batch:
         """Play and learn from one episode for each of `starts` and `epsilons`."""
         problem, network, cfg, count = self.problem, self.network, self.cfg, len(epsilons)
-        require(count <= cfg.replay_capacity, f"replay_capacity must be at least {count}")
         begin_key, play_key = jax.random.split(key)
         keys = jax.random.split(begin_key, count)
-        episodes = batched.begin(keys, starts, problem, network, self._first_params, cfg)
+        episodes, held = batched.begin(keys, starts, problem, network, self._first_params, cfg)
+        at_once = count if held is None else count * problem.horizon
+        require(at_once <= cfg.replay_capacity, f"replay_capacity must be at least {at_once}")
         learner = self._learner or batched.new_learner(self._first_params, episodes, cfg)
         done, total_loss = 0, 0.0
         while done < problem.horizon:
             span, started = (done, min(done + self._chunk, problem.horizon)), time.perf_counter()
-            learner, episodes, loss = batched.advance(
-                play_key, learner, episodes, span, epsilons, problem, network, cfg
+            learner, episodes, held, loss = batched.advance(
+                play_key, learner, episodes, held, span, epsilons, problem, network, cfg
             )
             total_loss += float(loss)
             steps, done = span[1] - done, span[1]
             self._chunk = max(int(steps * CHUNK_SECONDS / (time.perf_counter() - started)), 1)
             on_steps(steps * count)
-        self._learner, outcomes, returns = batched.finish(learner, episodes, problem)
+        self._learner, outcomes, returns = batched.finish(learner, episodes, held, problem)
         if not np.isfinite(total_loss):
             raise FloatingPointError("Q-learning diverged: a reward or a Q-value is not finite")
         outcomes, returns, lengths = jax.device_get((outcomes, returns, episodes.steps))

@@ -1,7 +1,5 @@
-"""Graphs as `.npz` files of CSR parts. Nothing is ever pickled or unpickled."""
+"""Graphs as `.npz` files of CSR parts."""
 
-import zipfile
-import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import IO, Any
@@ -9,9 +7,10 @@ from typing import IO, Any
 import numpy as np
 import scipy.sparse as sp
 
-from jaxpoison.errors import InputError, require
+from jaxpoison.errors import naming, require
 from jaxpoison.graph import checks
 from jaxpoison.graph.data import Graph
+from jaxpoison.io.arrays import read_arrays, require_version
 
 FORMAT_VERSION = 1
 CSR_PARTS = ("data", "indices", "indptr", "shape")
@@ -21,35 +20,12 @@ KEYS = {
     *SPLIT,
     *("attr_matrix", "labels", "idx_injected", "format_version"),
 }
-MOST_BYTES = 8 * 2**30
 
 
 def read(path: Path, seed: int = 0, largest_component: bool = False) -> Graph:
     """The graph in `path`. `seed` draws whichever parts of the split the file lacks."""
-    try:
-        return _to_graph(_read_arrays(path), seed, largest_component)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
-
-
-def _read_arrays(path: Path) -> dict[str, np.ndarray]:
-    """Only the keys that we use, since public files hold pickled names beside them."""
-    try:
-        with zipfile.ZipFile(path) as archive:
-            members = {Path(member.filename).stem: member for member in archive.infolist()}
-            wanted = {key: member for key, member in members.items() if key in KEYS}
-            size = sum(member.file_size for member in wanted.values())
-            require(size <= MOST_BYTES, f"it unpacks to more than {MOST_BYTES >> 30} GiB")
-            return {key: _read_array(key, archive.open(member)) for key, member in wanted.items()}
-    except (OSError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        raise InputError(f"not a readable .npz archive ({error})") from error
-
-
-def _read_array(key: str, file: IO[bytes]) -> np.ndarray:
-    try:
-        return np.lib.format.read_array(file, allow_pickle=False)
-    except (ValueError, MemoryError) as error:
-        raise InputError(f"{key} is not a plain array of numbers ({error})") from error
+    with naming(path):
+        return _to_graph(read_arrays(path, KEYS), seed, largest_component)
 
 
 def _matrix(arrays: Mapping[str, np.ndarray], prefix: str, name: str) -> sp.csr_array:
@@ -60,11 +36,7 @@ def _matrix(arrays: Mapping[str, np.ndarray], prefix: str, name: str) -> sp.csr_
 
 
 def _to_graph(arrays: Mapping[str, np.ndarray], seed: int, largest_component: bool) -> Graph:
-    version = arrays.get("format_version", FORMAT_VERSION)
-    require(
-        np.array_equal(version, FORMAT_VERSION),
-        f"it has format version {version}, but this jaxpoison reads {FORMAT_VERSION}; upgrade it",
-    )
+    require_version(arrays, FORMAT_VERSION)
     adjacency = _matrix(arrays, "adj", "adjacency")
     features: Any = arrays.get("attr_matrix")
     if any(f"attr_{part}" in arrays for part in CSR_PARTS):

@@ -4,7 +4,7 @@ import dataclasses
 from typing import Any, Literal, Self
 
 from jaxpoison import hdqn
-from jaxpoison.errors import require_counts
+from jaxpoison.errors import require_choice, require_counts
 from jaxpoison.graph.config import AttackConfig
 
 Surrogate = Literal["linear", "gcn"]
@@ -41,8 +41,8 @@ class Config(AttackConfig):
         super().__post_init__()
         given = (name for name in ("episodes", "batch") if getattr(self, name) is not None)
         require_counts(self, "hidden", *given)
-        self._require_choice("surrogate", Surrogate)
-        self._require_choice("reward", Reward)
+        require_choice(self, "surrogate", Surrogate)
+        require_choice(self, "reward", Reward)
         self.learning.check()
 
     @classmethod

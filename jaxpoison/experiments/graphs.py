@@ -1,24 +1,21 @@
-"""One attack from a data set's name to a folder of results, with its controls."""
+"""A run that injects nodes into a graph."""
 
 import dataclasses
-import importlib.metadata
-import platform
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import jax
-import numpy as np
-from jax import Array
 
-from jaxpoison import __version__, baselines, datasets, nipa
-from jaxpoison.errors import require
+from jaxpoison import baselines, datasets, nipa
+from jaxpoison.errors import InputError
+from jaxpoison.experiments.provenance import provenance
 from jaxpoison.graph.config import AttackConfig
 from jaxpoison.graph.data import Graph
 from jaxpoison.graph.evaluation import accuracy
 from jaxpoison.graph.injection import inject
 from jaxpoison.graph.result import AttackResult
-from jaxpoison.io import runs
+from jaxpoison.io import npz, runs
 from jaxpoison.timing import Stopwatch
 
 METHODS: dict[str, Callable[..., AttackResult]] = {
@@ -29,61 +26,62 @@ METHODS: dict[str, Callable[..., AttackResult]] = {
     "fga": baselines.fga,
     "greedy": baselines.greedy,
 }
-LIBRARIES = ("jax", "jaxlib", "flax", "optax", "jraph", "chex", "numpy", "scipy")
+POISONED = "poisoned.npz"
 
 
 def run(
     method: str, data: str, *, out: Path, seed: int, paper: bool, overwrite: bool, **settings: Any
-) -> dict[str, Any]:
-    """Attack, evaluate, write `out`, and return what `result.json` holds.
-
-    `settings` are config fields; None leaves one at its default.
-    """
-    require(0 <= seed < 2**32, f"seed must be between 0 and {2**32 - 1}, not {seed}")
-    settings = {name: value for name, value in settings.items() if value is not None}
+) -> str:
+    """Attack, evaluate, write `out`, and return a summary. `settings` are config fields."""
     cfg = _config(method, paper, settings)
     with Stopwatch() as watch:
         graph, key = datasets.load(data, seed), jax.random.key(seed)
+        if not isinstance(graph, Graph):
+            raise InputError(f"{data} is a knowledge graph, which {method} cannot attack; try rata")
         control = baselines.random(key, graph, cfg)
-        runs.prepare(out, Path(data).expanduser(), overwrite)
+        runs.prepare(out, [POISONED], [Path(data).expanduser()], overwrite)
         result = METHODS[method](key, graph, cfg, progress=True)
         poisoned = inject(graph, result.poison)
-        scores = _accuracies(
-            key, clean=graph, random=inject(graph, control.poison), poisoned=poisoned
+        scores = {"clean": accuracy(key, graph), "poisoned": accuracy(key, poisoned)}
+        scores["random"] = (
+            scores["poisoned"]
+            if method == "random"
+            else accuracy(key, inject(graph, control.poison))
         )
-    report = {
-        "method": method,
-        "data": data,
-        "seed": seed,
+    report = provenance(method, data, seed, watch) | {
         "config": dataclasses.asdict(cfg),
-        "versions": _versions(),
-        "device": jax.devices()[0].device_kind,
         "injected_nodes": len(result.poison.labels),
         "injected_edges": len(result.poison.edges),
         **{f"{name}_accuracy": float(values.mean()) for name, values in scores.items()},
         "accuracy_by_seed": {name: values.tolist() for name, values in scores.items()},
         "steps": result.steps,
         "steps_per_second": result.steps_per_second,
-        "compile_seconds": watch.compile_seconds,
-        "total_seconds": watch.seconds,
     }
-    runs.write(out, poisoned, report)
-    return report
+
+    def write_graph(path: Path) -> None:
+        with path.open("wb") as file:
+            npz.write(file, poisoned)
+
+    runs.write(out, {POISONED: write_graph}, report)
+    return _summary(report)
 
 
 def _config(method: str, paper: bool, settings: dict[str, Any]) -> AttackConfig:
-    learns = method.startswith("nipa")
-    require(learns or "episodes" not in settings, f"{method} does not learn, so has no episodes")
     cfg = nipa.Config.paper(**settings) if paper else nipa.Config(**settings)
-    if learns:
+    if method.startswith("nipa"):
         return dataclasses.replace(cfg, choose_labels=method == "nipa")
     return AttackConfig(**{f.name: getattr(cfg, f.name) for f in dataclasses.fields(AttackConfig)})
 
 
-def _accuracies(key: Array, **graphs: Graph) -> dict[str, np.ndarray]:
-    return {name: accuracy(key, graph) for name, graph in graphs.items()}
-
-
-def _versions() -> dict[str, str]:
-    libraries = {name: importlib.metadata.version(name) for name in LIBRARIES}
-    return {"jaxpoison": __version__, "python": platform.python_version(), **libraries}
+def _summary(report: dict[str, Any]) -> str:
+    lost = 100 * (report["clean_accuracy"] - report["poisoned_accuracy"])
+    lines = [
+        f"injected {report['injected_nodes']} nodes and {report['injected_edges']} edges",
+        f"test accuracy, mean of {len(report['accuracy_by_seed']['clean'])} fresh GCNs:",
+        *(
+            f"  {name:<9}{report[f'{name}_accuracy']:.4f}"
+            for name in ("clean", "random", "poisoned")
+        ),
+        f"{report['method']} costs {lost:.1f} points",
+    ]
+    return "\n".join(lines)

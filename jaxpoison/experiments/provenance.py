@@ -1,0 +1,25 @@
+"""What every `result.json` says about how it came to be."""
+
+import importlib.metadata
+import platform
+from typing import Any
+
+import jax
+
+from jaxpoison import __version__
+from jaxpoison.timing import Stopwatch
+
+LIBRARIES = ("jax", "jaxlib", "flax", "optax", "jraph", "chex", "numpy", "scipy")
+
+
+def provenance(method: str, data: str, seed: int, watch: Stopwatch) -> dict[str, Any]:
+    libraries = {name: importlib.metadata.version(name) for name in LIBRARIES}
+    return {
+        "method": method,
+        "data": data,
+        "seed": seed,
+        "versions": {"jaxpoison": __version__, "python": platform.python_version(), **libraries},
+        "device": jax.devices()[0].device_kind,
+        "compile_seconds": watch.compile_seconds,
+        "total_seconds": watch.seconds,
+    }

@@ -1,0 +1,71 @@
+"""CRIAGE-Add's search, for models that score by a product."""
+
+import numpy as np
+from scipy.special import expit
+
+from jaxpoison.kg.data import first_occurrences
+from jaxpoison.kg.incidence import Links
+from jaxpoison.kg.inverter import decode, queries_of, train_inverter
+from jaxpoison.kg.scene import SEARCH, Scene
+
+DECODED_ENTITIES, DECODED_WAYS = 16, 4
+NEUTRAL_SQUARE = 0.2  # the released attack aims the new fact's score at the root of this
+MOST_OWN_FACTS = 256
+DAMPING = 1.0
+
+
+def criage_facts(scene: Scene) -> list[np.ndarray]:
+    """Decode each end's most harmful query vector, and rank the facts so found by influence."""
+    kg, victim, count = scene.kg, scene.victim, len(scene.targets)
+    model, tables = victim.model, victim.embeddings
+    params = train_inverter(scene.stream(SEARCH), model, tables, scene.incidence.links)
+    ends = np.asarray(tables.entities[scene.anchors])
+    # The score is linear in each end, so its gradient is the query from the other end.
+    queries = scene.cfg.sign * scene.gain_directions
+    wanted = opposing_query(queries, ends) if scene.cfg.goal == "sink" else queries
+    sizes = max(DECODED_ENTITIES, scene.cfg.facts), DECODED_WAYS
+    sizes = min(sizes[0], len(kg.entities)), min(sizes[1], 2 * len(kg.relations))
+    chosen = []
+    for target in range(count):
+        entities, ways = map(np.asarray, decode(params, tables, wanted[target], *sizes))
+        facts, gains = [], []
+        for side, end in enumerate(scene.anchors[target]):
+            sources, along = (grid.ravel() for grid in np.meshgrid(entities[side], ways[side]))
+            links = Links.along(sources, along, end, len(kg.relations))
+            added = np.asarray(queries_of(model, tables, links), np.float64)
+            facts.append(links.facts())
+            gains.append(scene.cfg.sign * _influence(scene, end, queries[target, side], added))
+        ranked = np.concatenate(facts)[np.argsort(-np.concatenate(gains), kind="stable")]
+        usable = np.isfinite(scene.risks(ranked)) & first_occurrences(kg.codes(ranked))
+        chosen.append(ranked[usable][: scene.cfg.facts])
+    return chosen
+
+
+def opposing_query(query: np.ndarray, entity: np.ndarray) -> np.ndarray:
+    """A vector as long as `query` and turned against it, whose product with `entity` is neutral."""
+
+    def dot(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+        return (one * other).sum(axis=-1, keepdims=True)
+
+    lengths, score = dot(query, query) * dot(entity, entity), dot(query, entity)
+    against = np.sqrt((lengths - NEUTRAL_SQUARE).clip(0) / (lengths - score**2).clip(1e-9))
+    towards = (np.sqrt(NEUTRAL_SQUARE) + against * score) / dot(entity, entity)
+    return towards * entity - against * query
+
+
+def _influence(scene: Scene, end: int, query: np.ndarray, added: np.ndarray) -> np.ndarray:
+    """The change in the target's score if `end` alone answers to each of the `added` queries."""
+    victim, links = scene.victim, scene.incidence.links
+    first, last = scene.incidence.span(end)
+    places = np.linspace(first, last, MOST_OWN_FACTS, endpoint=False).astype(int) % len(
+        links.anchor
+    )
+    inward = Links(links.partner[places], links.relation[places], -links.direction[places], end)
+    own = np.asarray(queries_of(victim.model, victim.embeddings, inward), np.float64)
+    own_odds, odds = (
+        expit(victim.logit(z @ scene.host_tables.entities[end])) for z in (own, added)
+    )
+    weights = own_odds * (1 - own_odds) * (last - first) / MOST_OWN_FACTS
+    solved = np.linalg.solve((own.T * weights) @ own + DAMPING * np.eye(len(query)), added.T).T
+    # Sherman-Morrison brings in each added fact's own curvature.
+    return (1 - odds) * (solved @ query) / (1 + odds * (1 - odds) * (solved * added).sum(axis=1))

@@ -1,0 +1,98 @@
+"""The victims' loss, and Adagrad steps that cost only the rows that they touch."""
+
+import functools
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxpoison.kg.scoring import Embeddings, Model, Relation
+
+MASKED = -1e9
+
+
+class Batches(NamedTuple):
+    """Updates along the first axis. Each holds groups of facts that share their rivals."""
+
+    facts: Array | np.ndarray  # [steps, groups, size, 3]
+    weights: Array | np.ndarray  # [steps, groups, size]: 0 for padding
+    rivals: Array | np.ndarray  # [steps, groups, negatives]: entities
+
+
+class Adagrad(NamedTuple):
+    tables: Embeddings
+    squares: Embeddings  # for each row, the sum of its mean squared gradients
+
+    @classmethod
+    def of(cls, tables: Embeddings) -> "Adagrad":
+        return cls(
+            tables, jax.tree.map(lambda table: jnp.full(len(table), 1e-8, jnp.float32), tables)
+        )
+
+
+def softmax_loss(true: Array, rivals: Array) -> Array:
+    """Cross-entropy of the `true` score, where `rivals` is the log-sum-exp of the other scores."""
+    return jax.nn.softplus(rivals - true)
+
+
+def size_penalty(model: Model, rows: Array) -> Array:
+    """Squared L2 for distances, and N3 for products."""
+    return (jnp.square(rows) * (1 if model.by_distance else jnp.abs(rows))).sum(axis=-1)
+
+
+def group_loss(model: Model, penalty: float, rows: Embeddings, ids: Array, weights: Array) -> Array:
+    """Both sides' loss. `rows.entities` and `ids` run over the heads, the tails and the rivals."""
+    size, relations = len(weights), rows.relations
+    projected = relations.project(rows.entities)
+    heads, tails, rivals = jnp.split(projected, [size, 2 * size])
+    move = jax.vmap(model.move, (0, 0, None))
+    vectors = jnp.broadcast_to(relations.vector, (size, relations.vector.shape[-1]))
+    forwards, backwards = move(heads, vectors, 1.0), move(tails, vectors, -1.0)
+    scores = model.compare_all(jnp.concatenate([forwards, backwards]), rivals)
+    answers = jnp.roll(ids[: 2 * size], size)
+    scores = jnp.where(answers[:, None] == ids[None, 2 * size :], MASKED, scores)
+    true = jnp.tile(model.compare(forwards, tails), 2)
+    losses = softmax_loss(true, jax.nn.logsumexp(scores, axis=1))
+    losses += penalty * size_penalty(model, rows.entities[: 2 * size])
+    return (jnp.tile(weights, 2) * losses).sum()
+
+
+@functools.partial(jax.jit, static_argnums=0, donate_argnums=1)
+def descend(
+    model: Model,
+    state: Adagrad,
+    batches: Batches,
+    steps: int,
+    rates: Embeddings,
+    pace: float,
+    penalty: float,
+) -> Adagrad:
+    """Make the first `steps` updates of `batches`, at `pace` times each table's learning rate."""
+
+    def update(step: Array, state: Adagrad) -> Adagrad:
+        facts, weights, rivals = (jnp.asarray(part)[step] for part in batches)
+        entities = jnp.hstack([facts[..., 0], facts[..., 2], rivals])
+        # A model that projects gets groups of one relation, and so one matrix a group.
+        relations = facts[:, :1, 1] if model.projects else facts[..., 1]
+        ids = Embeddings(entities, Relation(relations, facts[:, 0, 1] if model.projects else None))
+        rows = jax.tree.map(lambda table, ids: table[ids], state.tables, ids)
+        loss = jax.grad(functools.partial(group_loss, model, penalty))
+        grads = jax.vmap(loss)(rows, entities, weights)
+        ids = jax.tree.map(jnp.ravel, ids)
+        grads = jax.tree.map(lambda g, i: g.reshape(len(i), -1), grads, ids)
+        squares = jax.tree.map(
+            lambda total, i, g: total.at[i].add(jnp.square(g).mean(axis=1)),
+            state.squares,
+            ids,
+            grads,
+        )
+
+        def move(table: Array, total: Array, i: Array, grad: Array, rate: Array) -> Array:
+            change = -(pace * rate * jax.lax.rsqrt(total[i]))[:, None] * grad
+            return table.at[i].add(change.reshape(-1, *table.shape[1:]))
+
+        return Adagrad(jax.tree.map(move, state.tables, squares, ids, grads, rates), squares)
+
+    return jax.lax.fori_loop(0, steps, update, state)

@@ -1,0 +1,117 @@
+"""What an attacker has in hand: the data, a clean victim, the targets and the price of a fact."""
+
+import dataclasses
+import functools
+from typing import Self
+
+import jax
+import numpy as np
+from jax import Array
+from scipy.special import expit
+
+from jaxpoison.errors import require
+from jaxpoison.kg.config import AttackConfig
+from jaxpoison.kg.data import KnowledgeGraph
+from jaxpoison.kg.incidence import Incidence
+from jaxpoison.kg.risk import parse_budget
+from jaxpoison.kg.scoring import Embeddings, Model
+from jaxpoison.kg.targets import draw_targets, eligible_targets, given_targets
+from jaxpoison.kg.training import fit
+from jaxpoison.kg.victim import Training, Victim
+from jaxpoison.seeding import host_rng
+
+VICTIM, TARGETS, DIRECT_ADD, SHORTLIST, SEARCH = range(5)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Scene:
+    key: Array
+    kg: KnowledgeGraph
+    cfg: AttackConfig
+    victim: Victim
+    targets: np.ndarray
+
+    @classmethod
+    def of(
+        cls, key: Array, kg: KnowledgeGraph, cfg: AttackConfig, victim: Victim | None, shown: bool
+    ) -> Self:
+        """Check everything first, then train the victim unless one is given."""
+        require(isinstance(kg, KnowledgeGraph), f"kg must be a KnowledgeGraph: {type(kg).__name__}")
+        require(isinstance(cfg, AttackConfig), f"cfg must be a rata.Config: {type(cfg).__name__}")
+        rng = host_rng(jax.random.fold_in(key, TARGETS))
+        facts = eligible_targets(rng, kg, cfg) if cfg.draws_targets else given_targets(kg, cfg)
+        if victim is None:
+            victim_key = jax.random.fold_in(key, VICTIM)
+            victim = fit(victim_key, kg, cfg.model, cfg.training, progress=shown)
+        else:
+            _check_victim(victim, kg, cfg)
+        targets = draw_targets(rng, facts, victim, cfg) if cfg.draws_targets else facts
+        budgets = parse_budget(cfg.budget)[0]
+        require(
+            budgets.shape in ((), (len(targets),)),
+            f"budget lists {budgets.size} risks, but there are {len(targets)} targets",
+        )
+        return cls(key, kg, cfg, victim, targets)
+
+    def stream(self, purpose: int) -> Array:
+        """A key of its own for each purpose, so that all methods share victim and targets."""
+        return jax.random.fold_in(self.key, purpose)
+
+    @functools.cached_property
+    def incidence(self) -> Incidence:
+        return Incidence(self.kg.train, len(self.kg.relations))
+
+    @functools.cached_property
+    def host_tables(self) -> Embeddings:
+        return jax.device_get(self.victim.embeddings)
+
+    @property
+    def anchors(self) -> np.ndarray:
+        """`[targets, 2]`: each target's head and tail."""
+        return self.targets[:, ::2]
+
+    @functools.cached_property
+    def gain_directions(self) -> np.ndarray:
+        """`[targets, 2, dim]`: the gradient of the attacker's gain for each anchor's embedding."""
+        slopes = _score_gradients(self.victim.model, self.victim.embeddings, self.targets)
+        return self.cfg.sign * np.asarray(slopes)
+
+    def price(self, facts: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        """The risk of `[..., 3]` facts that have `scores`, whether or not they may be added."""
+        plausibility = expit(self.victim.logit(scores.ravel()))
+        risks = np.asarray(self.cfg.fact_risk(facts.reshape(-1, 3), plausibility))
+        require(risks.shape == plausibility.shape, "fact_risk must return one risk for each fact")
+        require((risks >= 0).all(), "fact_risk returned a risk that is negative or not a number")
+        return risks.reshape(scores.shape)
+
+    def risks(self, facts: np.ndarray) -> np.ndarray:
+        """The exact risk of `[..., 3]` facts. It is infinite for training facts and targets."""
+        risks = self.price(facts, self.victim.score(facts).astype(np.float64))
+        is_target = np.isin(self.kg.codes(facts), self.kg.codes(self.targets))
+        return np.where(self.kg.in_training(facts) | is_target, np.inf, risks)
+
+
+def _check_victim(victim: Victim, kg: KnowledgeGraph, cfg: AttackConfig) -> None:
+    require(isinstance(victim, Victim), f"victim must be a Victim, not {type(victim).__name__}")
+    victim.check_names(kg)
+    require(victim.facts_digest == kg.facts_digest, "the victim was trained on other facts")
+    require(
+        victim.name == cfg.model,
+        f"the victim is a {victim.name} model, but model is set to {cfg.model}",
+    )
+    require(
+        cfg.training == Training() or cfg.training.for_model(cfg.model) == victim.training,
+        f"the victim was trained with other settings: {victim.training}",
+    )
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _score_gradients(model: Model, tables: Embeddings, facts: Array) -> Array:
+    def gradient(fact: Array) -> Array:
+        relation = tables.relations.take(fact[1])
+        slope = jax.grad(lambda ends: model.score(ends[0], relation, ends[1]))
+        ends = slope(tables.entities[fact[::2]])
+        # The two ends of a loop are one row.
+        return ends + (fact[0] == fact[2]) * ends[::-1]
+
+    return jax.vmap(gradient)(facts)

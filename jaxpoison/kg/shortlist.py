@@ -1,0 +1,139 @@
+"""The facts worth considering for each target, out of all that touch its head or its tail."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from jaxpoison.kg.benefit import scores_and_benefits
+from jaxpoison.kg.data import first_occurrences
+from jaxpoison.kg.grouping import PADDING, group_by_relation
+from jaxpoison.kg.incidence import Links
+from jaxpoison.kg.scene import SHORTLIST, Scene
+from jaxpoison.seeding import host_rng
+
+ANCHORS_AT_ONCE = 16
+PROBES = 32
+
+
+class Prospects(NamedTuple):
+    """What is known of candidate facts before any refit. The arrays broadcast together."""
+
+    benefit: np.ndarray
+    risk: np.ndarray
+    fair_risk: np.ndarray  # what each fact may cost if the budget is to last for all of them
+    anchor_degree: np.ndarray
+    partner_degree: np.ndarray
+
+
+Criterion = Callable[[Prospects], np.ndarray]
+
+
+class Shortlist(NamedTuple):
+    """One target's legal and affordable candidates, best first by each criterion in turn."""
+
+    facts: np.ndarray
+    side: np.ndarray  # 0 where the target's head is the anchor, 1 where its tail is
+    way: np.ndarray
+    partner: np.ndarray
+    benefit: np.ndarray
+    risk: np.ndarray
+
+
+def shortlists(scene: Scene, budgets: np.ndarray, criteria: Sequence[Criterion]) -> list[Shortlist]:
+    """Scan every entity along each anchor's promising ways, and keep each criterion's best."""
+    cfg, entities = scene.cfg, np.arange(len(scene.kg.entities))
+    scan = _Scan(scene, budgets, criteria)
+    each = -(-cfg.shortlist // len(criteria)) if cfg.shortlist else None
+    slots, ways = _promising_ways(scan)
+    found: list[list[tuple[np.ndarray, ...]]] = [[] for _ in scene.targets]
+    for group in group_by_relation(ways, ANCHORS_AT_ONCE):
+        way, rows = ways[group[0]], slots[group[group != PADDING]]
+        merits, benefits = scan.along(way, rows, entities, scene.victim.embeddings.entities)
+        for slot, merit, benefit in zip(rows, merits.swapaxes(0, 1), benefits, strict=True):
+            anchor = scene.anchors.ravel()[slot]
+            merit[
+                :, scene.incidence.links.partner[slice(*scene.incidence.span(anchor, way))]
+            ] = -np.inf
+            merit[:, anchor] = -np.inf
+            best = np.unique(_largest(merit, each))
+            columns = np.broadcast_arrays(slot % 2, way, best, benefit[best])
+            found[slot // 2].append((*columns, merit[:, best].T))
+    return [_select(scene, i, budgets[i], parts) for i, parts in enumerate(found)]
+
+
+class _Scan(NamedTuple):
+    scene: Scene
+    budgets: np.ndarray
+    criteria: Sequence[Criterion]
+
+    def along(
+        self, way: int, slots: np.ndarray, partners: np.ndarray, rows: jax.Array | np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """`[criteria, slots, partners]` merits, and the benefits. A slot is 2 * target + side."""
+        scene, cfg = self.scene, self.scene.cfg
+        anchors, tables = scene.anchors.ravel()[slots], scene.host_tables
+        links = Links.along(anchors[:, None], way, partners[None], len(scene.kg.relations))
+        padded = np.resize(slots, len(slots) + -len(slots) % ANCHORS_AT_ONCE)
+        both = scores_and_benefits(
+            scene.victim.model,
+            tables.entities[scene.anchors.ravel()[padded]],
+            scene.gain_directions[padded // 2, padded % 2],
+            tables.relations.take(links.relation),
+            np.full(len(padded), links.direction),
+            rows,
+        )
+        scores, benefits = (np.asarray(values)[: len(slots)] for values in both)
+        risks = scene.price(links.facts(), scores)
+        budgets = self.budgets[slots // 2, None].astype(np.float32)
+        degrees = (
+            scene.kg.degrees[ids].astype(np.float32) for ids in (links.anchor, links.partner)
+        )
+        fair = budgets / (cfg.most_facts if cfg.risk == "sum" else 1)
+        prospects = Prospects(benefits, risks, fair, *degrees)
+        merits = np.stack([criterion(prospects) for criterion in self.criteria])
+        return np.where(risks <= budgets, merits, -np.inf), benefits
+
+
+def _promising_ways(scan: _Scan) -> tuple[np.ndarray, np.ndarray]:
+    """Pairs of slot and way, judged by a few of the entities that each way is known to reach."""
+    scene, count = scan.scene, 2 * len(scan.scene.kg.relations)
+    loops = scene.anchors[:, 0] == scene.anchors[:, 1]
+    slots = np.flatnonzero(np.stack([np.ones_like(loops), ~loops], axis=1))
+    wanted = scene.cfg.ways
+    if wanted is None or count <= wanted:
+        return slots.repeat(count), np.tile(np.arange(count), len(slots))
+    links, rng = scene.incidence.links, host_rng(scene.stream(SHORTLIST))
+    link_ways = links.way(count // 2)
+    reached = np.split(links.partner[np.argsort(link_ways)], np.cumsum(np.bincount(link_ways))[:-1])
+    merits = np.full((len(scan.criteria), len(slots), count), -np.inf, np.float32)
+    for way, partners in enumerate(reached):
+        if len(partners):
+            probes = rng.choice(partners, PROBES)
+            rows = scene.host_tables.entities[probes]
+            merits[..., way] = scan.along(way, slots, probes, rows)[0].max(axis=-1)
+    # Each criterion's best way, then each one's second best, and so on.
+    turns = np.argsort(-merits, axis=-1).transpose(1, 2, 0).reshape(len(slots), -1)
+    ways = [row[first_occurrences(row)][:wanted] for row in turns]
+    return slots.repeat(wanted), np.concatenate(ways)
+
+
+def _largest(merits: np.ndarray, count: int | None) -> np.ndarray:
+    """The places of each row's `count` largest, in no order."""
+    first = max(merits.shape[1] - (count or merits.shape[1]), 0)
+    return np.argpartition(merits, first, axis=1)[:, first:]
+
+
+def _select(
+    scene: Scene, target: int, budget: float, parts: list[tuple[np.ndarray, ...]]
+) -> Shortlist:
+    side, way, partner, benefit, merits = map(np.concatenate, zip(*parts, strict=True))
+    turns = np.argsort(-merits, axis=0, kind="stable")[: scene.cfg.shortlist]
+    order = turns[np.isfinite(np.take_along_axis(merits, turns, axis=0))]
+    order = order[first_occurrences(order)][: scene.cfg.shortlist]
+    side, way, partner, benefit = (column[order] for column in (side, way, partner, benefit))
+    facts = Links.along(scene.anchors[target, side], way, partner, len(scene.kg.relations)).facts()
+    risk = scene.risks(facts)
+    usable = (risk <= budget) & first_occurrences(scene.kg.codes(facts))
+    return Shortlist(*(column[usable] for column in (facts, side, way, partner, benefit, risk)))

@@ -1,0 +1,43 @@
+"""RATA's settings: the strongest that we know by default, the paper's through `Config.paper`."""
+
+import dataclasses
+from typing import Any, Literal, Self
+
+from jaxpoison import hdqn
+from jaxpoison.errors import require, require_choice, require_counts
+from jaxpoison.kg.config import AttackConfig
+
+Credit = Literal["shared", "last"]
+LEARNING = hdqn.Config(
+    discount=1.0, learning_rate=3e-3, epsilon_start=0.2, epsilon_end=0.02, replay_capacity=32768
+)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Config(AttackConfig):
+    """The threat model of `kg.AttackConfig`, and the agent that searches within it."""
+
+    episodes: int = 100
+    """The paper's e: training episodes for each target."""
+    credit: Credit = "shared"
+    """Share the final reward among the facts by what each earned, or pay it all on the last."""
+    may_stop: bool = True
+    """Let the agent end an episode while budget is left."""
+    length_bonus: float = 0.5
+    """The ε of the reward's length factor, 1 - 1/T + ε."""
+    hidden: int = 32
+    """The width of the heads."""
+    learning: hdqn.Config = dataclasses.field(default_factory=lambda: LEARNING)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_counts(self, "episodes", "hidden")
+        require_choice(self, "credit", Credit)
+        require(0 <= self.length_bonus < 1, f"length_bonus must be in [0, 1): {self.length_bonus}")
+        self.learning.check()
+
+    @classmethod
+    def paper(cls, **changes: Any) -> Self:
+        """The paper's episode: it spends until nothing fits, and only its last step is paid."""
+        settings: dict[str, Any] = {"credit": "last", "may_stop": False}
+        return cls(**settings | changes)

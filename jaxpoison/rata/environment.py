@@ -1,0 +1,129 @@
+"""RATA's decision process: add a fact as a head, a relation and a tail, until the budget is gone.
+
+Every relation also runs backwards, so the head is always one of the target's two entities.
+"""
+
+from typing import NamedTuple, Self
+
+import jax
+import jax.numpy as jnp
+from flax import struct
+from jax import Array
+
+from jaxpoison.hdqn import Options
+from jaxpoison.kg.neighbourhood import Springs
+from jaxpoison.kg.oracle import Oracle
+from jaxpoison.rata import hints
+from jaxpoison.rata.config import Config
+from jaxpoison.rata.hints import State
+from jaxpoison.rata.pools import TINY, Pool
+
+HEAD_LEVEL, RELATION_LEVEL, TAIL_LEVEL = range(3)
+STOP = 2  # the head level's third choice, after the target's two entities
+
+
+class Outcome(NamedTuple):
+    chosen: Array  # [horizon] places in the pool, then -1
+    gain: Array  # how far the oracle's score moved the wanted way
+
+
+class Rules(struct.PyTreeNode):
+    sign: float
+    slope: float  # from scores to logits
+    length_bonus: float
+    may_stop: bool
+    risks_add: bool
+    horizon: int = struct.field(pytree_node=False)
+    ways: int = struct.field(pytree_node=False)
+    shares_credit: bool = struct.field(pytree_node=False)
+
+    @classmethod
+    def of(cls, cfg: Config, slope: float, relations: int) -> Self:
+        ways = min(cfg.ways or 2 * relations, 2 * relations)
+        numbers = (cfg.sign, abs(slope), float(cfg.length_bonus), cfg.may_stop, cfg.risk == "sum")
+        return cls(*numbers, cfg.most_facts, ways, cfg.credit == "shared")
+
+
+class Environment(struct.PyTreeNode):
+    """An `hdqn.Problem`. An episode starts from the number of a pool."""
+
+    rules: Rules
+    oracle: Oracle
+    pools: Pool
+    unpoisoned: Array  # the oracle's score for each pool's target with nothing added
+
+    @classmethod
+    def of(cls, rules: Rules, oracle: Oracle, pools: Pool) -> Self:
+        return cls(rules, oracle, pools, _unpoisoned(oracle, pools))
+
+    @property
+    def levels(self) -> int:
+        return 3
+
+    @property
+    def horizon(self) -> int:
+        return self.rules.horizon
+
+    def reset(self, key: Array, start: Array) -> State:
+        pool = jax.tree.map(lambda leaf: leaf[start], self.pools)
+        return State.first(start, pool, self.horizon)
+
+    def situation(self, state: State) -> Array:
+        return hints.of_state(state)
+
+    def options(self, state: State, chosen: tuple[Array, ...]) -> Options:
+        pool, level = state.pool, len(chosen)
+        legal = state.unused & (pool.risk <= state.left) & ~state.stopped
+        if level == HEAD_LEVEL:
+            members = legal[None] & (pool.side[None] == jnp.arange(3)[:, None])
+            possible = members.any(axis=1).at[STOP].set(legal.any() & self.rules.may_stop)
+            return Options(None, hints.of_heads(state, members), possible)
+        legal &= pool.side == chosen[0]
+        if level == RELATION_LEVEL:
+            members = legal[None] & (pool.slot[None] == jnp.arange(self.rules.ways)[:, None])
+            rows, legal = hints.of_groups(state, members), members.any(axis=1)
+        else:
+            rows, legal = hints.of_facts(state), legal & (pool.slot == chosen[1])
+        # After a stop, the later levels have one choice, which shows nothing and does nothing.
+        stopping = chosen[0] == STOP
+        legal |= stopping & (jnp.arange(len(legal)) == 0)
+        return Options(hints.of_head(state, chosen[0]), rows * ~stopping, legal)
+
+    def step(self, key: Array, state: State, chosen: tuple[Array, ...]) -> tuple[State, Array]:
+        fact, zero = chosen[TAIL_LEVEL], jnp.zeros((), jnp.float32)
+        fits = state.unused[fact] & (state.pool.risk[fact] <= state.left)
+        adds = fits & ~state.stopped & (chosen[HEAD_LEVEL] != STOP)
+        return state.after(fact, adds, self.rules.risks_add), zero
+
+    def finish(self, state: State) -> tuple[Outcome, Array]:
+        # One episode's refit fits in a CPU's cache; a batch of them does not.
+        one_by_one = jax.default_backend() == "cpu"
+        settle = jax.custom_batching.sequential_vmap(_settle) if one_by_one else _settle
+        return settle(self, state)
+
+
+def _settle(env: Environment, state: State) -> tuple[Outcome, Array]:
+    """The paper's final reward, on the logit scale."""
+    pool, rules, added = state.pool, env.rules, jnp.float32(state.chosen >= 0)
+
+    def gain_with(weights: Array) -> Array:
+        side, way, partner = (ids[state.chosen] for ids in (pool.side, pool.way, pool.partner))
+        poison = Springs(side, way, partner, weights)
+        springs = jax.tree.map(lambda *parts: jnp.concatenate(parts), pool.own, poison)
+        return rules.sign * (env.oracle.score(pool.target, springs) - env.unpoisoned[state.start])
+
+    length = added.sum()
+    factor = rules.slope * (1 - 1 / jnp.maximum(length, 1) + rules.length_bonus) * (length > 0)
+    if not rules.shares_credit:
+        gain = gain_with(added)
+        return Outcome(state.chosen, gain * (length > 0)), factor * gain
+    gain, margins = jax.value_and_grad(gain_with)(added)
+    # Each fact gets its marginal gain. What those leave unexplained is shared by their size.
+    margins, sizes = margins * added, (jnp.abs(margins) + TINY) * added
+    shares = margins + (gain - margins.sum()) * sizes / jnp.maximum(sizes.sum(), TINY)
+    return Outcome(state.chosen, gain * (length > 0)), factor * shares
+
+
+@jax.jit
+def _unpoisoned(oracle: Oracle, pools: Pool) -> Array:
+    return jax.vmap(oracle.score)(pools.target, pools.own)

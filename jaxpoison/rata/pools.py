@@ -1,0 +1,120 @@
+"""Each target's candidate facts as arrays of one shape, with what the heads see of them."""
+
+import functools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxpoison.kg.neighbourhood import Springs
+from jaxpoison.kg.scene import Scene
+from jaxpoison.kg.scoring import Embeddings, Model
+from jaxpoison.kg.shortlist import Prospects, Shortlist
+
+PULL_DIMENSIONS = 16
+TINY = 1e-6
+# Keeps a running sum in single precision from creeping past the budget.
+ROUNDING_ROOM = 1e-5
+
+
+def strength(facts: Prospects) -> np.ndarray:
+    """The benefit, times the share of the fact's pull that moves the anchor, not the partner."""
+    anchor, partner = np.sqrt(facts.anchor_degree + 2), np.sqrt(facts.partner_degree)
+    return facts.benefit * partner / (anchor * (anchor + partner))
+
+
+def bargain(facts: Prospects) -> np.ndarray:
+    return strength(facts) / (facts.risk + facts.fair_risk + TINY)
+
+
+def safety(facts: Prospects) -> np.ndarray:
+    return -facts.risk
+
+
+CRITERIA = (strength, bargain, safety)
+
+
+class Pool(NamedTuple):
+    """One target. Arrays of candidates have them along the last axis."""
+
+    target: Array
+    own: Springs
+    side: Array
+    slot: Array  # numbers the ways of one side from 0
+    way: Array
+    partner: Array
+    budget: Array
+    about: Array  # the target's own hints
+    risk: Array  # infinite for padding
+    strength: Array  # scaled so that the largest is 1
+    hints: Array  # [hints, candidates]
+    pulls: Array  # [PULL_DIMENSIONS, candidates]: the direction in which each drags its anchor
+
+
+def pools(
+    scene: Scene, rows: np.ndarray, lists: Sequence[Shortlist], budgets: np.ndarray, own: Springs
+) -> Pool:
+    """The pools of the targets in `rows`, stacked."""
+    size = scene.cfg.shortlist or max(len(each.risk) for each in lists) or 1
+    owns = [Springs(*columns) for columns in zip(*own, strict=True)]
+    made = [_pool(scene, row, lists[row], budgets[row], owns[row], size) for row in rows]
+    return jax.tree.map(lambda *leaves: jnp.asarray(np.stack(leaves)), *made)
+
+
+def _pool(scene: Scene, row: int, found: Shortlist, budget: float, own: Springs, size: int) -> Pool:
+    kg, victim, target = scene.kg, scene.victim, scene.targets[row]
+    real = np.arange(size) < len(found.risk)
+    facts, side, way, partner, benefit, risk = (
+        np.pad(column, [(0, size - len(column))] + [(0, 0)] * (column.ndim - 1)) for column in found
+    )
+    scores, pulls = jax.device_get(
+        _pulls(victim.model, victim.embeddings, facts, way < len(kg.relations))
+    )
+    ends, gains = target[::2], scene.gain_directions[row]
+    force, gain = np.linalg.norm(pulls, axis=1) + TINY, np.linalg.norm(gains, axis=1) + TINY
+    units = pulls / force[:, None] * real[:, None]
+    merit = strength(Prospects(benefit, risk, risk, kg.degrees[ends[side]], kg.degrees[partner]))
+    merit = merit / (np.abs(merit).max() + TINY)
+    hints = [
+        merit,
+        3 * (units * (gains / gain[:, None])[side]).sum(axis=1),
+        np.log(force / np.median(force[: max(len(found.risk), 1)])).clip(-2, 2),
+        np.tanh(victim.logit(scores) / 8) * 2,
+        _log_count(kg.degrees[partner]),
+        _log_count(kg.degrees[ends[side]]),
+        _log_count(kg.relation_counts[facts[:, 1]]) / 2,
+        way == target[1] + side * len(kg.relations),  # a rival answer to the target's own question
+        partner == ends[1 - side],
+    ]
+    about = [
+        *_log_count(kg.degrees[ends]),
+        np.tanh(victim.logit(victim.score(target)) / 8),
+        gain.max() > 2 * TINY,
+    ]
+    slot = np.zeros(size, np.int32)
+    for members in (real & (side == 0), real & (side == 1)):
+        slot[members] = np.unique(way[members], return_inverse=True)[1]
+    if scene.cfg.risk == "sum":
+        budget *= 1 - ROUNDING_ROOM
+    # A few principal directions tell which facts pull together, at a fraction of the cost.
+    axes = np.linalg.eigh(units.T @ units)[1][:, -PULL_DIMENSIONS:]
+    decimals = (budget, about, np.where(real, risk, np.inf), merit, hints, (units @ axes).T)
+    whole = (side, slot, way, partner)
+    arrays = [np.array(x, np.int32) for x in whole] + [np.array(x, np.float32) for x in decimals]
+    return Pool._make([target, own, *arrays])
+
+
+def _log_count(counts: np.ndarray) -> np.ndarray:
+    return np.log1p(counts) / 2 - 1
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _pulls(model: Model, tables: Embeddings, facts: Array, forward: Array) -> tuple[Array, Array]:
+    """Each fact's score, and its gradient for the anchor."""
+    heads, tails = tables.entities[facts[:, 0]], tables.entities[facts[:, 2]]
+    slopes = jax.vmap(jax.value_and_grad(model.score, (0, 2)))
+    scores, (on_head, on_tail) = slopes(heads, tables.relations.take(facts[:, 1]), tails)
+    return scores, jnp.where(forward[:, None], on_head, on_tail)
