@@ -1,3 +1,4 @@
+import functools
 import os
 from pathlib import Path
 
@@ -72,5 +73,49 @@ def assert_within_rules():
         assert set(poisoned.idx_train) == set(graph.idx_train) | set(range(size, size + nodes))
         np.testing.assert_array_equal(poisoned.idx_val, graph.idx_val)
         np.testing.assert_array_equal(poisoned.idx_test, graph.idx_test)
+
+    return check
+
+
+@pytest.fixture(scope="session")
+def kg():
+    return jaxpoison.datasets.synthetic_kg(0, families=60)
+
+
+@pytest.fixture(scope="session")
+def victims(kg):
+    """A small trained victim for each model's name, made on first use."""
+    training = jaxpoison.kg.Training(dim=32)
+    return functools.cache(lambda model: jaxpoison.kg.fit(jax.random.key(0), kg, model, training))
+
+
+@pytest.fixture(scope="session")
+def rata_cfg():
+    """One config for most tests, so that they share compiled code."""
+    return jaxpoison.rata.Config(targets=12, episodes=30, most_facts=10, shortlist=64, budget=1.5)
+
+
+@pytest.fixture(scope="session")
+def learned(kg, victims, rata_cfg):
+    return jaxpoison.rata.train(jax.random.key(0), kg, rata_cfg, victim=victims("transe"))
+
+
+@pytest.fixture(scope="session")
+def assert_legal(kg):
+    """Checks a result against the rules, with plain sets and the victim's own probabilities."""
+
+    def check(result, total=sum, most=50):
+        poison = result.poison
+        facts = list(map(tuple, poison.facts.tolist()))
+        assert len(set(facts)) == len(facts)
+        assert not set(facts) & set(map(tuple, [*kg.train.tolist(), *poison.targets.tolist()]))
+        risks = 1 - result.victim.plausibility(poison.facts)
+        np.testing.assert_allclose(poison.risk, risks, atol=1e-9)
+        for row, (target, budget) in enumerate(zip(poison.targets, result.budgets, strict=True)):
+            own = poison.target == row
+            spent = total([0, *poison.risk[own]])
+            assert spent <= budget + 1e-12 and spent == pytest.approx(result.spent[row])
+            assert own.sum() <= most
+            assert np.isin(poison.facts[own][:, ::2], target[::2]).any(axis=1).all()
 
     return check

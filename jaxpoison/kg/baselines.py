@@ -89,16 +89,15 @@ def greedy_facts(
 ) -> AttackResult:
     """Facts in the order of their first-order benefit over their risk, while they fit."""
     scene = Scene.of(key, kg, cfg, victim, progress)
-    budgets = target_budgets(scene)
-    chosen = [
-        found.facts[take_affordable(found.risk, budget, cfg.risk, cfg.most_facts)]
-        for found, budget in zip(shortlists(scene, budgets, [_value]), budgets, strict=True)
-    ]
+    budgets, chosen = target_budgets(scene), []
+    for found, budget in zip(shortlists(scene, budgets, [_value]), budgets, strict=True):
+        risks = np.where(found.benefit > 0, found.risk, np.inf)
+        chosen.append(found.facts[take_affordable(risks, budget, cfg.risk, cfg.most_facts)])
     return conclude(scene, budgets, chosen)
 
 
 def _value(facts: Prospects) -> np.ndarray:
-    return np.where(facts.benefit > 0, facts.benefit / (facts.risk + 1e-9), -np.inf)
+    return facts.benefit / (facts.risk + 1e-9)
 
 
 def _trimmed(

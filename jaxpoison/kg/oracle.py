@@ -1,12 +1,12 @@
-"""The score oracle: a local refit of a target's two entities and of those linked to them.
+"""The score oracle: a local refit of a target's entities, their partners and its relation's vector.
 
-It descends the victim's own loss on the facts around the target. Relations stay fixed, and the
+It descends the victim's own loss on the facts around the target. All else stays fixed, and the
 random rivals of training are replaced by their mean and variance.
 """
 
 import functools
 import math
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -20,99 +20,120 @@ from jaxpoison.kg.neighbourhood import Springs
 from jaxpoison.kg.scoring import Embeddings, Model, Relation
 from jaxpoison.kg.victim import Victim
 
-ITERATIONS = 10
 SAMPLE = 1024
-# Step sizes, as shares of the victim's first Adagrad step and of one over the loss's curvature.
-DISTANCE_STEP, PRODUCT_STEP = 0.3, 3.0
+# Under a distance, training leaves a fact wherever it is first satisfied. So the refit goes on from
+# the trained rows, in steps that are a share of the victim's first Adagrad step.
+DISTANCE_ITERATIONS, DISTANCE_STEP = 10, 0.3
+# Under a product, an entity ends as a blend of all its facts. So the refit starts from zero and
+# runs until it settles, in steps measured against the loss's curvature. The heavier penalty stands
+# in for training's early stop.
+PRODUCT_ITERATIONS, PRODUCT_STEP, PRODUCT_PENALTY = 24, 7.5, 4.0
+
+
+class Moving(NamedTuple):
+    anchors: Array  # [2, dim]: the target's head and tail
+    shifts: Array  # [springs, dim]: how far each partner has moved
+    tilt: Array  # how far the vector of the target's relation has
 
 
 class Oracle(struct.PyTreeNode):
     model: Model = struct.field(pytree_node=False)
     tables: Embeddings
     degrees: Array
+    relation_counts: Array
     means: Array  # [relations, dim]: of all entities, as each relation sees them
     variances: Array
     offset: Array  # makes the two moments match the log-sum-exp over real rivals
     step: Array
     reach: Array  # a typical entity's length, which no step exceeds
     penalty: Array
+    relation_pace: Array  # the victim's learning rate for relations, over that for entities
 
     @classmethod
     def of(cls, rng: np.random.Generator, victim: Victim, kg: KnowledgeGraph) -> Self:
         model, tables = victim.model, victim.embeddings
         training: Any = victim.training
-        rivals, facts = (
-            rng.integers(len(kg.entities), size=SAMPLE),
-            rng.choice(kg.train, SAMPLE // 4),
-        )
+        rivals = rng.integers(len(kg.entities), size=SAMPLE)
+        facts = rng.choice(kg.train, SAMPLE // 4)
         means, variances, offset, curvature, reach = _summarise(model, tables, rivals, facts)
-        step = (
-            DISTANCE_STEP * training.learning_rate * math.sqrt(training.dim)
-            if model.by_distance
-            else PRODUCT_STEP / float(curvature)
-        )
+        if model.by_distance:
+            step = DISTANCE_STEP * training.learning_rate * math.sqrt(training.dim)
+            penalty = training.penalty
+        else:
+            step, penalty = PRODUCT_STEP / float(curvature), PRODUCT_PENALTY * training.penalty
         offset = float(offset) + math.log(training.negatives)
-        numbers = jnp.array([offset, step, float(reach), training.penalty], jnp.float32)
-        return cls(model, tables, jnp.asarray(kg.degrees, jnp.float32), means, variances, *numbers)
+        pace = training.relation_rate / training.learning_rate
+        counts = (jnp.asarray(each, jnp.float32) for each in (kg.degrees, kg.relation_counts))
+        numbers = jnp.array([offset, step, float(reach), penalty, pace], jnp.float32)
+        return cls(model, tables, next(counts), next(counts), means, variances, *numbers)
 
     def score(self, target: Array, springs: Springs) -> Array:
-        """The score of `target` after a refit to `springs`, its own facts and any added ones."""
-        model, entities, count = self.model, self.tables.entities, len(self.means)
+        """The score of `target` after a refit to `springs`: its own facts and any added ones."""
+        model, (entities, all_relations), count = self.model, self.tables, len(self.means)
         relation_ids, directions = springs.way % count, 1.0 - 2 * (springs.way >= count)
-        relations = self.tables.relations.take(relation_ids)
+        relations, own_relation = all_relations.take(relation_ids), all_relations.take(target[1])
         crowds = (self.means[relation_ids], self.variances[relation_ids])
-        ends, weight = target[::2], jnp.asarray(springs.weight)
-        is_anchor = jax.nn.one_hot(jnp.where(ends[0] == ends[1], 0, springs.side), 2)
-        is_partner = jnp.float32(springs.partner[:, None] == ends[None]) * jnp.array(
-            [[1, ends[0] != ends[1]]]
-        )
+        ends, weight = target[::2], jnp.asarray(springs.weight)[:, None]
+        # The two ends of a loop are one row, the first.
+        distinct = jnp.int32(ends[0] != ends[1])
+        is_anchor = jax.nn.one_hot(springs.side * distinct, 2)
+        is_partner = (springs.partner[:, None] == ends[None]) * jnp.array([[1.0, distinct]])
+        is_own_relation = (relation_ids == target[1])[:, None]
         free = 1 - is_partner.sum(axis=1, keepdims=True)
-        load = jnp.maximum(weight @ (is_anchor + is_partner), 1)[:, None]
+        load = jnp.maximum((is_anchor + is_partner).T @ weight, 1)
         partner_load = self.degrees[springs.partner][:, None] + 1
-        gradients = jax.vmap(jax.grad(self._loss, (0, 1)))
+        relation_load = self.relation_counts[target[1]] + 1
+        gradients = jax.vmap(jax.grad(self._loss, (0, 1, 2)))
 
         @jax.checkpoint
-        def iterate(moving: tuple[Array, Array], _: None) -> tuple[tuple[Array, Array], None]:
-            anchors, shifts = moving
-            partners = free * (entities[springs.partner] + shifts) + _spread(is_partner, anchors)
-            on_anchor, on_partner = gradients(
-                _spread(is_anchor, anchors), partners, relations, directions, *crowds
+        def iterate(now: Moving, _: None) -> tuple[Moving, None]:
+            on_anchor, on_partner, on_vector = gradients(
+                _spread(is_anchor, now.anchors),
+                _spread(is_partner, now.anchors) + free * (entities[springs.partner] + now.shifts),
+                relations.vector + is_own_relation * now.tilt,
+                relations.matrix,
+                directions,
+                *crowds,
             )
-            force = (is_anchor.T * weight[None]) @ on_anchor + (
-                is_partner.T * weight[None]
-            ) @ on_partner
-            pull = jnp.minimum(weight, 1)[:, None] * on_partner
-            return (
-                anchors - self._move(force, load),
-                shifts - self._move(pull, partner_load),
+            force = (is_anchor * weight).T @ on_anchor + (is_partner * weight).T @ on_partner
+            twist = self.relation_pace * (is_own_relation * weight).T @ on_vector
+            return Moving(
+                now.anchors - self._move(force, load),
+                now.shifts - self._move(jnp.minimum(weight, 1) * on_partner, partner_load),
+                now.tilt - self._move(twist, relation_load),
             ), None
 
-        # Under a distance, training stops wherever a fact is satisfied, so the refit starts from
-        # there. Under a product, an entity ends as a blend of all its facts, so it starts afresh.
-        start = entities[ends] * model.by_distance
-        shifts = jnp.zeros((len(weight), entities.shape[1]))
-        (anchors, _), _ = jax.lax.scan(iterate, (start, shifts), length=ITERATIONS)
-        tail = jnp.where(ends[0] == ends[1], anchors[0], anchors[1])
-        return model.score(anchors[0], self.tables.relations.take(target[1]), tail)
+        start = Moving(
+            entities[ends] * model.by_distance,
+            jnp.zeros((len(weight), entities.shape[1])),
+            jnp.zeros_like(own_relation.vector[None]),
+        )
+        iterations = DISTANCE_ITERATIONS if model.by_distance else PRODUCT_ITERATIONS
+        (anchors, _, tilt), _ = jax.lax.scan(iterate, start, length=iterations)
+        tilted = own_relation._replace(vector=own_relation.vector + tilt[0])
+        return model.score(anchors[0], tilted, anchors[distinct])
 
     def _move(self, force: Array, facts: Array) -> Array:
-        """The more facts an entity is in, the less any one of them moves it."""
+        """The more facts a row is in, the less any one of them moves it."""
         move = force * self.step * (jax.lax.rsqrt(facts) if self.model.by_distance else 1 / facts)
         return move * jax.lax.rsqrt(1 + jnp.square(move / self.reach).sum(axis=1, keepdims=True))
 
     def _loss(
-        self, anchor: Array, partner: Array, relation: Relation, direction: Array, *crowd: Array
+        self,
+        anchor: Array,
+        partner: Array,
+        vector: Array,
+        matrix: Array | None,
+        direction: Array,
+        *crowd: Array,
     ) -> Array:
-        model, seen = self.model, (relation.project(anchor), relation.project(partner))
-        queries = [
-            model.move(end, relation.vector, way)
-            for end, way in zip(seen, (direction, -direction), strict=True)
-        ]
-        true = model.compare(queries[0], seen[1])
+        model = self.model
+        near, far = map(Relation(vector, matrix).project, (anchor, partner))
+        queries = model.move(near, vector, direction), model.move(far, vector, -direction)
+        true = model.compare(queries[0], far)
         losses = (softmax_loss(true, self.offset + _crowd_score(model, q, *crowd)) for q in queries)
-        return sum(losses) + self.penalty * (
-            size_penalty(model, anchor) + size_penalty(model, partner)
-        )
+        sizes = size_penalty(model, anchor) + size_penalty(model, partner)
+        return sum(losses) + self.penalty * sizes
 
 
 def _spread(choices: Array, anchors: Array) -> Array:

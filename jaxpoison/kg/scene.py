@@ -20,7 +20,7 @@ from jaxpoison.kg.training import fit
 from jaxpoison.kg.victim import Training, Victim
 from jaxpoison.seeding import host_rng
 
-VICTIM, TARGETS, DIRECT_ADD, SHORTLIST, SEARCH = range(5)
+VICTIM, TARGETS, DIRECT_ADD, SHORTLIST, SEARCH, REHEARSAL = range(6)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -44,7 +44,7 @@ class Scene:
             victim_key = jax.random.fold_in(key, VICTIM)
             victim = fit(victim_key, kg, cfg.model, cfg.training, progress=shown)
         else:
-            _check_victim(victim, kg, cfg)
+            check_victim(victim, kg, cfg)
         targets = draw_targets(rng, facts, victim, cfg) if cfg.draws_targets else facts
         budgets = parse_budget(cfg.budget)[0]
         require(
@@ -91,7 +91,7 @@ class Scene:
         return np.where(self.kg.in_training(facts) | is_target, np.inf, risks)
 
 
-def _check_victim(victim: Victim, kg: KnowledgeGraph, cfg: AttackConfig) -> None:
+def check_victim(victim: Victim, kg: KnowledgeGraph, cfg: AttackConfig) -> None:
     require(isinstance(victim, Victim), f"victim must be a Victim, not {type(victim).__name__}")
     victim.check_names(kg)
     require(victim.facts_digest == kg.facts_digest, "the victim was trained on other facts")

@@ -25,6 +25,7 @@ class Prospects(NamedTuple):
     fair_risk: np.ndarray  # what each fact may cost if the budget is to last for all of them
     anchor_degree: np.ndarray
     partner_degree: np.ndarray
+    shares_relation: np.ndarray  # with the target
 
 
 Criterion = Callable[[Prospects], np.ndarray]
@@ -50,13 +51,14 @@ def shortlists(scene: Scene, budgets: np.ndarray, criteria: Sequence[Criterion])
     found: list[list[tuple[np.ndarray, ...]]] = [[] for _ in scene.targets]
     for group in group_by_relation(ways, ANCHORS_AT_ONCE):
         way, rows = ways[group[0]], slots[group[group != PADDING]]
-        merits, benefits = scan.along(way, rows, entities, scene.victim.embeddings.entities)
-        for slot, merit, benefit in zip(rows, merits.swapaxes(0, 1), benefits, strict=True):
+        merits, prospects = scan.along(way, rows, entities, scene.victim.embeddings.entities)
+        np.copyto(merits, -np.inf, where=prospects.risk > budgets[rows // 2, None])
+        for slot, merit, benefit in zip(
+            rows, merits.swapaxes(0, 1), prospects.benefit, strict=True
+        ):
             anchor = scene.anchors.ravel()[slot]
-            merit[
-                :, scene.incidence.links.partner[slice(*scene.incidence.span(anchor, way))]
-            ] = -np.inf
-            merit[:, anchor] = -np.inf
+            known = scene.incidence.links.partner[slice(*scene.incidence.span(anchor, way))]
+            merit[:, np.append(known, anchor)] = -np.inf
             best = np.unique(_largest(merit, each))
             columns = np.broadcast_arrays(slot % 2, way, best, benefit[best])
             found[slot // 2].append((*columns, merit[:, best].T))
@@ -70,8 +72,8 @@ class _Scan(NamedTuple):
 
     def along(
         self, way: int, slots: np.ndarray, partners: np.ndarray, rows: jax.Array | np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """`[criteria, slots, partners]` merits, and the benefits. A slot is 2 * target + side."""
+    ) -> tuple[np.ndarray, Prospects]:
+        """`[criteria, slots, partners]` merits, and their grounds. A slot is 2 * target + side."""
         scene, cfg = self.scene, self.scene.cfg
         anchors, tables = scene.anchors.ravel()[slots], scene.host_tables
         links = Links.along(anchors[:, None], way, partners[None], len(scene.kg.relations))
@@ -87,13 +89,13 @@ class _Scan(NamedTuple):
         scores, benefits = (np.asarray(values)[: len(slots)] for values in both)
         risks = scene.price(links.facts(), scores)
         budgets = self.budgets[slots // 2, None].astype(np.float32)
-        degrees = (
-            scene.kg.degrees[ids].astype(np.float32) for ids in (links.anchor, links.partner)
-        )
         fair = budgets / (cfg.most_facts if cfg.risk == "sum" else 1)
-        prospects = Prospects(benefits, risks, fair, *degrees)
-        merits = np.stack([criterion(prospects) for criterion in self.criteria])
-        return np.where(risks <= budgets, merits, -np.inf), benefits
+        degrees = [
+            scene.kg.degrees[ids].astype(np.float32) for ids in (links.anchor, links.partner)
+        ]
+        shared = scene.targets[slots // 2, 1:2] == links.relation
+        prospects = Prospects._make([benefits, risks, fair, *degrees, shared])
+        return np.stack([criterion(prospects) for criterion in self.criteria]), prospects
 
 
 def _promising_ways(scan: _Scan) -> tuple[np.ndarray, np.ndarray]:
@@ -113,10 +115,15 @@ def _promising_ways(scan: _Scan) -> tuple[np.ndarray, np.ndarray]:
             probes = rng.choice(partners, PROBES)
             rows = scene.host_tables.entities[probes]
             merits[..., way] = scan.along(way, slots, probes, rows)[0].max(axis=-1)
-    # Each criterion's best way, then each one's second best, and so on.
-    turns = np.argsort(-merits, axis=-1).transpose(1, 2, 0).reshape(len(slots), -1)
-    ways = [row[first_occurrences(row)][:wanted] for row in turns]
-    return slots.repeat(wanted), np.concatenate(ways)
+    ways = [_in_turns(each.T, wanted) for each in merits.swapaxes(0, 1)]
+    return slots.repeat([*map(len, ways)]), np.concatenate(ways)
+
+
+def _in_turns(merits: np.ndarray, count: int | None) -> np.ndarray:
+    """The `count` best rows: each column's best, then each one's second best, and so on."""
+    turns = np.argsort(-merits, axis=0, kind="stable")[:count]
+    order = turns[np.take_along_axis(merits, turns, axis=0) > -np.inf]
+    return order[first_occurrences(order)][:count]
 
 
 def _largest(merits: np.ndarray, count: int | None) -> np.ndarray:
@@ -129,9 +136,7 @@ def _select(
     scene: Scene, target: int, budget: float, parts: list[tuple[np.ndarray, ...]]
 ) -> Shortlist:
     side, way, partner, benefit, merits = map(np.concatenate, zip(*parts, strict=True))
-    turns = np.argsort(-merits, axis=0, kind="stable")[: scene.cfg.shortlist]
-    order = turns[np.isfinite(np.take_along_axis(merits, turns, axis=0))]
-    order = order[first_occurrences(order)][: scene.cfg.shortlist]
+    order = _in_turns(merits, scene.cfg.shortlist)
     side, way, partner, benefit = (column[order] for column in (side, way, partner, benefit))
     facts = Links.along(scene.anchors[target, side], way, partner, len(scene.kg.relations)).facts()
     risk = scene.risks(facts)

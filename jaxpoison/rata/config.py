@@ -9,7 +9,7 @@ from jaxpoison.kg.config import AttackConfig
 
 Credit = Literal["shared", "last"]
 LEARNING = hdqn.Config(
-    discount=1.0, learning_rate=3e-3, epsilon_start=0.2, epsilon_end=0.02, replay_capacity=32768
+    discount=1.0, learning_rate=3e-3, epsilon_start=0.1, epsilon_end=0.01, replay_capacity=32768
 )
 
 

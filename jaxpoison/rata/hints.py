@@ -84,6 +84,7 @@ def of_groups(state: State, members: Array) -> Array:
         strength + along,
         strength - against,
     ]
+    views += [state.pool.hints[-1]]  # whether any shares the target's relation
     best = [jnp.where(members, view[None], -2).max(axis=1) for view in views]
     return jnp.stack(best, axis=1)
 

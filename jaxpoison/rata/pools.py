@@ -16,6 +16,7 @@ from jaxpoison.kg.shortlist import Prospects, Shortlist
 
 PULL_DIMENSIONS = 16
 TINY = 1e-6
+RIVAL_RISK = 3.0  # times the fair risk
 # Keeps a running sum in single precision from creeping past the budget.
 ROUNDING_ROOM = 1e-5
 
@@ -34,7 +35,14 @@ def safety(facts: Prospects) -> np.ndarray:
     return -facts.risk
 
 
-CRITERIA = (strength, bargain, safety)
+def rivalry(facts: Prospects) -> np.ndarray:
+    """Facts that drag the target's own relation: under TransE, all that can move a loop."""
+    return np.where(
+        facts.shares_relation, -np.abs(facts.risk - RIVAL_RISK * facts.fair_risk), -np.inf
+    )
+
+
+CRITERIA = (strength, bargain, safety, rivalry)
 
 
 class Pool(NamedTuple):
@@ -76,7 +84,10 @@ def _pool(scene: Scene, row: int, found: Shortlist, budget: float, own: Springs,
     ends, gains = target[::2], scene.gain_directions[row]
     force, gain = np.linalg.norm(pulls, axis=1) + TINY, np.linalg.norm(gains, axis=1) + TINY
     units = pulls / force[:, None] * real[:, None]
-    merit = strength(Prospects(benefit, risk, risk, kg.degrees[ends[side]], kg.degrees[partner]))
+    shared = facts[:, 1] == target[1]
+    merit = strength(
+        Prospects(benefit, risk, risk, kg.degrees[ends[side]], kg.degrees[partner], shared)
+    )
     merit = merit / (np.abs(merit).max() + TINY)
     hints = [
         merit,
@@ -88,11 +99,13 @@ def _pool(scene: Scene, row: int, found: Shortlist, budget: float, own: Springs,
         _log_count(kg.relation_counts[facts[:, 1]]) / 2,
         way == target[1] + side * len(kg.relations),  # a rival answer to the target's own question
         partner == ends[1 - side],
+        shared,
     ]
     about = [
         *_log_count(kg.degrees[ends]),
         np.tanh(victim.logit(victim.score(target)) / 8),
-        gain.max() > 2 * TINY,
+        ends[0] == ends[1],
+        _log_count(kg.relation_counts[target[1]]) / 2,
     ]
     slot = np.zeros(size, np.int32)
     for members in (real & (side == 0), real & (side == 1)):

@@ -14,9 +14,10 @@ from jaxpoison.kg.additions import AttackResult
 from jaxpoison.kg.data import KnowledgeGraph
 from jaxpoison.kg.neighbourhood import neighbourhoods
 from jaxpoison.kg.oracle import Oracle
-from jaxpoison.kg.scene import SEARCH, Scene
+from jaxpoison.kg.scene import REHEARSAL, SEARCH, Scene, check_victim
 from jaxpoison.kg.shortlist import shortlists
 from jaxpoison.kg.spending import conclude, target_budgets
+from jaxpoison.kg.training import fit
 from jaxpoison.kg.victim import Victim
 from jaxpoison.precision import single_precision
 from jaxpoison.progress import progress_bar
@@ -59,6 +60,7 @@ class Result(AttackResult):
 
     expected_gain: np.ndarray
     policy: Policy
+    stand_in: Victim
     history: History
     steps: int
     search_seconds: float
@@ -71,11 +73,16 @@ def train(
     cfg: Config = Config(),
     *,
     victim: Victim | None = None,
+    stand_in: Victim | None = None,
     progress: bool = False,
 ) -> Result:
-    """Learn to add facts that move the targets within the budget. A victim is trained if needed."""
+    """Learn to add facts that move the targets within the budget.
+
+    `victim` prices the facts. The oracle refits `stand_in`, the same model from another seed, so
+    that the agent is paid only for what outlasts retraining. Each is trained unless given.
+    """
     require(isinstance(cfg, Config), f"cfg must be a rata.Config, not {type(cfg).__name__}")
-    return _play(Scene.of(key, kg, cfg, victim, progress), cfg, None, progress)
+    return _play(Scene.of(key, kg, cfg, victim, progress), cfg, None, stand_in, progress)
 
 
 @single_precision
@@ -86,6 +93,7 @@ def attack(
     cfg: Config = Config(),
     *,
     victim: Victim | None = None,
+    stand_in: Victim | None = None,
     tries: int = 1,
     progress: bool = False,
 ) -> Result:
@@ -96,18 +104,25 @@ def attack(
     require(isinstance(cfg, Config), f"cfg must be a rata.Config, not {type(cfg).__name__}")
     frozen = cfg.learning.replace(learning_rate=0.0, epsilon_end=0.0)
     cfg = dataclasses.replace(cfg, episodes=tries, learning=frozen)
-    return _play(Scene.of(key, kg, cfg, victim, progress), cfg, policy, progress)
+    return _play(Scene.of(key, kg, cfg, victim, progress), cfg, policy, stand_in, progress)
 
 
-def _play(scene: Scene, cfg: Config, policy: Policy | None, progress: bool) -> Result:
+def _play(
+    scene: Scene, cfg: Config, policy: Policy | None, stand_in: Victim | None, progress: bool
+) -> Result:
     kg, count = scene.kg, len(scene.targets)
+    if stand_in is None:
+        stand_in = fit(
+            scene.stream(REHEARSAL), kg, cfg.model, scene.victim.training, progress=progress
+        )
+    check_victim(stand_in, kg, cfg)
     init_key, play_key = jax.random.split(scene.stream(SEARCH))
     with progress_bar("rata", cfg.episodes * count, progress, unit="episode") as bar:
         bar.set_postfix_str("shortlisting facts")
         budgets, rng = target_budgets(scene), host_rng(init_key)
         lists, own = shortlists(scene, budgets, CRITERIA), neighbourhoods(rng, scene)
         rules = Rules.of(cfg, scene.victim.slope, len(kg.relations))
-        oracle = Oracle.of(rng, scene.victim, kg)
+        oracle = Oracle.of(rng, stand_in, kg)
         # Equal blocks share one compiled program; the last wraps round to the first targets.
         blocks = math.ceil(count / MOST_TARGETS_AT_ONCE)
         rows = np.resize(np.arange(count), (blocks, math.ceil(count / blocks)))
@@ -129,14 +144,17 @@ def _play(scene: Scene, cfg: Config, policy: Policy | None, progress: bool) -> R
         for column in zip(*played, strict=True)
     )
     best = chosen[gain.argmax(axis=0), np.arange(count)]
+    # Adding nothing is always possible, and better than a poison that helps the target.
+    best[gain.max(axis=0) <= 0] = -1
     result = conclude(
         scene, budgets, [each.facts[p[p >= 0]] for each, p in zip(lists, best, strict=True)]
     )
     history = History(gain, returns, (chosen >= 0).sum(axis=-1))
     return Result(
         **vars(result),
-        expected_gain=gain.max(axis=0),
+        expected_gain=gain.max(axis=0, initial=0),
         policy=trainer.params,
+        stand_in=stand_in,
         history=history,
         steps=int(history.facts.sum()),
         search_seconds=watch.run_seconds,
