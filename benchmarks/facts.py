@@ -48,7 +48,9 @@ class Bench:
         spent = self.direct.spent
         if method == "direct-add":
             return self.direct
-        cfg = dataclasses.replace(self.cfg, budget=spent * float(percent) / 100 if percent else None)
+        cfg = dataclasses.replace(
+            self.cfg, budget=spent * float(percent) / 100 if percent else None
+        )
         others = {
             "direct-add": baselines.direct_add,
             "criage": baselines.criage,
@@ -94,7 +96,10 @@ class Bench:
             "risk": result.spent.mean(),
             "effects": {name: vars(effect) for name, effect in evaluation.effects.items()},
             "drops": drops.astype(float).round(2).tolist(),
-            "expected": getattr(result, "expected_gain", np.zeros(0)).astype(float).round(2).tolist(),
+            "expected": getattr(result, "expected_gain", np.zeros(0))
+            .astype(float)
+            .round(2)
+            .tolist(),
             "loops": np.flatnonzero(np.equal(*result.poison.targets[:, ::2].T)).tolist(),
             "seconds": round(seconds),
             "device": jax.devices()[0].device_kind,
@@ -108,7 +113,9 @@ def summarise(rows: list[dict[str, Any]]) -> None:
         return " ".join(map(str, row["setting"].values()))
 
     for name, group in itertools.groupby(sorted(rows, key=setting), setting):
-        print(f"\n| {name} | Facts | Risk | Drop in score | Without loops | Raw MRR | Filtered MRR |")
+        print(
+            f"\n| {name} | Facts | Risk | Drop in score | Without loops | Raw MRR | Filtered MRR |"
+        )
         print("|---" * 7 + "|")
         for number, row in enumerate(group):
             effects, drops = row["effects"], np.array(row["drops"])

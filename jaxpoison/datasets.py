@@ -28,6 +28,10 @@ def load(data: str | os.PathLike[str], seed: int = 0) -> Graph | KnowledgeGraph:
     require(seed >= 0, f"seed must not be negative, but is {seed}")
     names = {_plain(name): name for name in NAMES + KG_NAMES}
     name = names.get(_plain(data)) if isinstance(data, str) else None
+    path = Path(data).expanduser()
+    # The user's own copy, perhaps edited, must not give way to a download of the same name.
+    if name in KG_NAMES and any(path.glob("train*")):
+        name = None
     if name == "synthetic":
         return synthetic(seed)
     if name == "synthetic_kg":
@@ -39,7 +43,6 @@ def load(data: str | os.PathLike[str], seed: int = 0) -> Graph | KnowledgeGraph:
     if name in KG_FOLDERS:
         files = KG_FOLDERS[name].items()
         return triples.read_openke([locate(f"{name}/{file}", source) for file, source in files])
-    path = Path(data).expanduser()
     if path.is_dir():
         return triples.read_folder(path)
     known = ", ".join(names.values())

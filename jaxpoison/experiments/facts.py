@@ -26,6 +26,8 @@ METHODS: dict[str, Callable[..., kg.AttackResult]] = {
     "greedy-facts": baselines.greedy_facts,
 }
 FILES = ("targets.tsv", "poison.tsv", "victim.npz")
+QUALITY_FACTS = 2000
+READINGS = ("scores", "raw_ranks", "filtered_ranks")
 
 
 def run(
@@ -60,9 +62,12 @@ def run(
             matched = dataclasses.replace(cfg, budget=allowed)
             random = baselines.random_facts(key, graph, matched, victim=result.victim).poison
             control = kg.evaluate(key, graph, random, seeds, clean=effect.clean, progress=True)
+        ranks = kg.rank(result.victim, graph, graph.valid[:QUALITY_FACTS])
     report = provenance(method, data, seed, watch) | _report(cfg, result, effect, control)
+    report["victim"] = {"mrr": ranks.mrr(), "hits_at_10": ranks.hits(10)}
+    quality = f"the clean victim's filtered Hits@10 on validation facts is {ranks.hits(10):.3f}"
     _write(out, graph, result, report)
-    return _summary(method, result, effect, control)
+    return f"{quality}\n{_summary(method, result, effect, control)}"
 
 
 def _config(method: str, paper: bool = False, **settings: Any) -> kg.AttackConfig:
@@ -106,7 +111,7 @@ def _report(
         "budgets": [risk if np.isfinite(risk) else None for risk in result.budgets.tolist()],
         "spent": result.spent.tolist(),
         "readings": {
-            name: {field: values.tolist() for field, values in vars(each).items()}
+            name: {field: getattr(each, field).tolist() for field in READINGS}
             for name, each in readings.items()
         },
     }

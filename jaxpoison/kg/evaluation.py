@@ -3,6 +3,7 @@
 import dataclasses
 from typing import Any, Self
 
+import jax
 import numpy as np
 from jax import Array
 from scipy.special import stdtrit
@@ -14,7 +15,7 @@ from jaxpoison.kg.data import KnowledgeGraph
 from jaxpoison.kg.ranking import rank
 from jaxpoison.kg.scoring import ModelName
 from jaxpoison.kg.training import fit
-from jaxpoison.kg.victim import Training, Victim
+from jaxpoison.kg.victim import Training
 from jaxpoison.progress import progress_bar
 from jaxpoison.seeding import victim_keys
 
@@ -28,6 +29,7 @@ class Readings:
     scores: np.ndarray
     raw_ranks: np.ndarray
     filtered_ranks: np.ndarray
+    setting: tuple[Any, ...]  # the data, victims and targets, so that readings are not mixed up
 
     def metrics(self) -> dict[str, np.ndarray]:
         """`[seeds, targets]` values, each higher where the target stands better."""
@@ -122,17 +124,30 @@ def evaluate(
     """
     require(isinstance(poison, Additions), f"poison must be Additions: {type(poison).__name__}")
     require_seeds(seeds)
-    shape = (seeds, len(poison.targets))
-    require(clean is None or clean.scores.shape == shape, "clean is for other seeds or targets")
     kind = model or poison.model
     settings = training or (poison.training if kind == poison.model else Training())
+    keys = victim_keys(key, seeds)
+    setting = (
+        kg.facts_digest,
+        kind,
+        settings,
+        jax.random.key_data(keys).tolist(),
+        poison.targets.tolist(),
+    )
+    require(
+        clean is None or clean.setting == setting,
+        "clean comes from an evaluation with other data, targets, victims or seeds",
+    )
 
     def readings(data: KnowledgeGraph) -> Readings:
         rows = []
-        for seed_key in victim_keys(key, seeds):
-            rows.append(read(fit(seed_key, data, kind, settings), data, poison.targets))
+        for seed_key in keys:
+            victim = fit(seed_key, data, kind, settings)
+            ranks = rank(victim, data, poison.targets)
+            rows.append((victim.score(poison.targets), ranks.raw, ranks.filtered))
             bar.update()
-        return Readings(*map(np.stack, zip(*rows, strict=True)))
+        scores, raw, filtered = map(np.stack, zip(*rows, strict=True))
+        return Readings(scores, raw, filtered, setting)
 
     fits = seeds * ((clean is None) + bool(len(poison.facts)))
     with progress_bar("retraining", fits, progress and fits > 0, unit="victim") as bar:
@@ -143,9 +158,3 @@ def evaluate(
 
 def require_seeds(seeds: int) -> None:
     require(seeds >= 2, f"seeds must be at least 2, to tell an effect from noise, not {seeds}")
-
-
-def read(victim: Victim, kg: KnowledgeGraph, targets: np.ndarray) -> tuple[Any, ...]:
-    """One seed's row of `Readings`."""
-    ranks = rank(victim, kg, targets)
-    return victim.score(targets), ranks.raw, ranks.filtered

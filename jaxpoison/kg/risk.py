@@ -38,9 +38,11 @@ def parse_budget(budget: Budget | None) -> tuple[np.ndarray, bool]:
 def take_affordable(risks: np.ndarray, budget: float, total: Total, most: int) -> np.ndarray:
     """Go through `risks` in order and take each that still fits, up to `most`. Gives positions."""
     taken: list[int] = []
-    for position in np.flatnonzero(risks <= budget).tolist():
-        if total_risk(risks[[*taken, position]], total) <= budget:
+    waiting = np.flatnonzero(risks <= budget)
+    while len(waiting) and len(taken) < most:
+        position, waiting = int(waiting[0]), waiting[1:]
+        if total_risk(risks[np.array([*taken, position])], total) <= budget:
             taken.append(position)
-            if len(taken) == most:
-                break
+        else:
+            waiting = waiting[risks[waiting] < risks[position]]
     return np.array(taken, int)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
+from jaxpoison.errors import require
 from jaxpoison.kg.benefit import scores_and_benefits
 from jaxpoison.kg.data import first_occurrences
 from jaxpoison.kg.grouping import PADDING, group_by_relation
@@ -14,7 +15,9 @@ from jaxpoison.kg.scene import SHORTLIST, Scene
 from jaxpoison.seeding import host_rng
 
 ANCHORS_AT_ONCE = 16
+TARGETS_AT_ONCE = 128
 PROBES = 32
+MOST_CANDIDATES = 10_000_000
 
 
 class Prospects(NamedTuple):
@@ -40,29 +43,6 @@ class Shortlist(NamedTuple):
     partner: np.ndarray
     benefit: np.ndarray
     risk: np.ndarray
-
-
-def shortlists(scene: Scene, budgets: np.ndarray, criteria: Sequence[Criterion]) -> list[Shortlist]:
-    """Scan every entity along each anchor's promising ways, and keep each criterion's best."""
-    cfg, entities = scene.cfg, np.arange(len(scene.kg.entities))
-    scan = _Scan(scene, budgets, criteria)
-    each = -(-cfg.shortlist // len(criteria)) if cfg.shortlist else None
-    slots, ways = _promising_ways(scan)
-    found: list[list[tuple[np.ndarray, ...]]] = [[] for _ in scene.targets]
-    for group in group_by_relation(ways, ANCHORS_AT_ONCE):
-        way, rows = ways[group[0]], slots[group[group != PADDING]]
-        merits, prospects = scan.along(way, rows, entities, scene.victim.embeddings.entities)
-        np.copyto(merits, -np.inf, where=prospects.risk > budgets[rows // 2, None])
-        for slot, merit, benefit in zip(
-            rows, merits.swapaxes(0, 1), prospects.benefit, strict=True
-        ):
-            anchor = scene.anchors.ravel()[slot]
-            known = scene.incidence.links.partner[slice(*scene.incidence.span(anchor, way))]
-            merit[:, np.append(known, anchor)] = -np.inf
-            best = np.unique(_largest(merit, each))
-            columns = np.broadcast_arrays(slot % 2, way, best, benefit[best])
-            found[slot // 2].append((*columns, merit[:, best].T))
-    return [_select(scene, i, budgets[i], parts) for i, parts in enumerate(found)]
 
 
 class _Scan(NamedTuple):
@@ -98,11 +78,48 @@ class _Scan(NamedTuple):
         return np.stack([criterion(prospects) for criterion in self.criteria]), prospects
 
 
-def _promising_ways(scan: _Scan) -> tuple[np.ndarray, np.ndarray]:
+def shortlists(scene: Scene, budgets: np.ndarray, criteria: Sequence[Criterion]) -> list[Shortlist]:
+    """Scan every entity along each anchor's promising ways, and keep each criterion's best."""
+    cfg, count = scene.cfg, len(scene.targets)
+    ways = min(cfg.ways or np.inf, 2 * len(scene.kg.relations))
+    kept = int(count * min(cfg.shortlist or np.inf, 2 * ways * len(scene.kg.entities)))
+    require(
+        kept <= MOST_CANDIDATES,
+        f"{kept:,} candidate facts are past the limit of {MOST_CANDIDATES:,}; "
+        "lower shortlist or the number of targets",
+    )
+    scan, edges = _Scan(scene, budgets, criteria), range(TARGETS_AT_ONCE, count, TARGETS_AT_ONCE)
+    return [
+        found for some in np.split(np.arange(count), edges) for found in _shortlists(scan, some)
+    ]
+
+
+def _shortlists(scan: _Scan, targets: np.ndarray) -> list[Shortlist]:
+    (scene, budgets, criteria), entities = scan, np.arange(len(scan.scene.kg.entities))
+    each = -(-scene.cfg.shortlist // len(criteria)) if scene.cfg.shortlist else None
+    slots, ways = _promising_ways(scan, targets)
+    found: dict[int, list[tuple[np.ndarray, ...]]] = {target: [] for target in targets}
+    for group in group_by_relation(ways, ANCHORS_AT_ONCE):
+        way, rows = ways[group[0]], slots[group[group != PADDING]]
+        merits, prospects = scan.along(way, rows, entities, scene.victim.embeddings.entities)
+        np.copyto(merits, -np.inf, where=prospects.risk > budgets[rows // 2, None])
+        for slot, merit, benefit in zip(
+            rows, merits.swapaxes(0, 1), prospects.benefit, strict=True
+        ):
+            anchor = scene.anchors.ravel()[slot]
+            known = scene.incidence.links.partner[slice(*scene.incidence.span(anchor, way))]
+            merit[:, np.append(known, anchor)] = -np.inf
+            best = np.unique(_largest(merit, each))
+            columns = np.broadcast_arrays(slot % 2, way, best, benefit[best])
+            found[slot // 2].append((*columns, merit[:, best].T))
+    return [_select(scene, i, budgets[i], parts) for i, parts in found.items()]
+
+
+def _promising_ways(scan: _Scan, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Pairs of slot and way, judged by a few of the entities that each way is known to reach."""
     scene, count = scan.scene, 2 * len(scan.scene.kg.relations)
-    loops = scene.anchors[:, 0] == scene.anchors[:, 1]
-    slots = np.flatnonzero(np.stack([np.ones_like(loops), ~loops], axis=1))
+    distinct = scene.anchors[targets, 0] != scene.anchors[targets, 1]
+    slots = np.sort(np.concatenate([2 * targets, 2 * targets[distinct] + 1]))
     wanted = scene.cfg.ways
     if wanted is None or count <= wanted:
         return slots.repeat(count), np.tile(np.arange(count), len(slots))

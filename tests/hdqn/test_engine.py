@@ -157,3 +157,32 @@ def test_a_reward_that_is_not_finite_is_an_error():
     problem = corridor(0).replace(final_reward=float("nan"))
     with pytest.raises(FloatingPointError, match="not finite"):
         train(problem, hdqn.Config(replay_capacity=256, shortlist=2), 2)
+
+
+class Hindsight(Corridor):
+    """Pays the corridor's rewards only at the end, each to the step that earned it."""
+
+    def reset(self, key, start):
+        return start, jnp.zeros((), int), jnp.zeros(self.horizon)
+
+    def situation(self, state):
+        return state[0]
+
+    def options(self, state, chosen):
+        return super().options(state[0], chosen)
+
+    def step(self, key, state, chosen):
+        place, steps, owed = state
+        after, reward = super().step(key, place, chosen)
+        owed = owed.at[steps].set((reward + self.final_reward * (after == 3)) * (place < 3))
+        return (after, steps + 1, owed), jnp.zeros(())
+
+    def finish(self, state):
+        return state[0], state[2]
+
+
+def test_shares_of_a_final_reward_reach_the_steps_that_earned_them():
+    plain = corridor(0)
+    cfg = hdqn.Config(0.5, 0.02, target_period=5, replay_capacity=256, shortlist=2)
+    agent, _ = train(Hindsight(**vars(plain)), cfg, 400)
+    np.testing.assert_allclose(agent.params[0][:3], true_values(plain, 0.5).max(axis=2), atol=0.05)

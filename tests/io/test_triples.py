@@ -123,3 +123,10 @@ def test_the_synthetic_graph_holds_real_patterns():
 def test_published_sizes(real_data, name, sizes):
     kg = datasets.load(name)
     assert (len(kg.entities), len(kg.relations), len(kg.train)) == sizes
+
+
+def test_a_folder_of_facts_wins_over_a_data_set_of_its_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "wn18").mkdir()
+    save(tmp_path / "wn18")
+    assert named(datasets.load("wn18")) == FACTS

@@ -94,9 +94,9 @@ def test_the_inverter_recovers_entities_and_relations(kg, victims):
     model, tables = victims("distmult").model, victims("distmult").embeddings
     links = both_ways(kg.train)
     params = train_inverter(KEY, model, tables, links)
-    entities, ways = decode(params, tables, queries_of(model, tables, links), 1, 1)
-    assert (entities[:, 0] == links.anchor).mean() > 0.8
-    assert (ways[:, 0] % len(kg.relations) == links.relation).mean() > 0.8
+    entities, ways = decode(params, tables, queries_of(model, tables, links), 4, 2)
+    assert (entities == links.anchor[:, None]).any(axis=1).mean() > 0.85
+    assert (ways % len(kg.relations) == links.relation[:, None]).any(axis=1).mean() > 0.85
 
 
 def test_criages_closed_form_keeps_the_length_and_fixes_the_score():

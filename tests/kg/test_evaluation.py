@@ -44,5 +44,7 @@ def test_no_poison_has_no_effect_and_the_table_says_so(kg, learned):
     evaluation = jaxpoison.evaluate(jax.random.key(0), kg, empty, seeds=2)
     assert all(effect.drop == 0 for effect in evaluation.effects.values())
     assert str(evaluation).count("within the noise") == 5
+    with pytest.raises(jaxpoison.InputError, match="other data, targets, victims or seeds"):
+        jaxpoison.evaluate(jax.random.key(1), kg, empty, seeds=2, clean=evaluation.clean)
     # The judges are not the attacker's own model.
     assert abs(evaluation.clean.scores - learned.victim.score(empty.targets)).max(axis=1).all()

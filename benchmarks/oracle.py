@@ -1,0 +1,81 @@
+"""How well the local refit predicts training from scratch, and how accurate the victims are.
+
+python benchmarks/oracle.py
+
+Each target gets a poison of a random kind and size. The oracle's predicted drops in
+score are correlated with those of fresh victims. A second fresh victim shows the ceiling: how well
+retraining predicts itself.
+"""
+
+import json
+
+import jax
+import numpy as np
+import tyro
+from scipy.stats import spearmanr
+
+import jaxpoison
+from jaxpoison import kg
+from jaxpoison.kg.neighbourhood import Springs, neighbourhoods
+from jaxpoison.kg.oracle import Oracle
+from jaxpoison.kg.scene import Scene
+from jaxpoison.kg.shortlist import shortlists
+from jaxpoison.rata.pools import CRITERIA
+
+MOST_FACTS = 30
+
+
+def compare(graph: kg.KnowledgeGraph, model: kg.scoring.ModelName, targets: int, seed: int) -> dict:
+    key, rng = jax.random.key(seed), np.random.default_rng(seed)
+    scene = Scene.of(key, graph, kg.AttackConfig(model=model, targets=targets), None, False)
+    keys = jax.random.split(key, 3)
+    stand_in, other = (kg.fit(each, graph, model) for each in keys[:2])
+    poison = Springs(*np.zeros((3, targets, MOST_FACTS), np.int32), np.zeros((targets, MOST_FACTS)))
+    facts = []
+    for row, found in enumerate(shortlists(scene, np.ones(targets), CRITERIA)):
+        # Neighbours in the order of risk, so that poisons range from plausible to absurd.
+        count = min(rng.integers(1, MOST_FACTS + 1), len(found.risk))
+        picks = np.argsort(found.risk)[rng.integers(len(found.risk) - count + 1) :][:count]
+        for column, values in zip(poison, (found.side, found.way, found.partner), strict=False):
+            column[row, :count] = values[picks]
+        poison.weight[row, :count] = 1
+        facts.append(found.facts[picks])
+    own, refit = neighbourhoods(rng, scene), jax.jit(jax.vmap(Oracle.score, (None, 0, 0)))
+    oracle, both = (
+        Oracle.of(rng, stand_in, graph),
+        Springs(*map(np.hstack, zip(own, poison, strict=True))),
+    )
+    predicted = refit(oracle, scene.targets, own) - refit(oracle, scene.targets, both)
+    poisoned = graph.with_facts(np.concatenate(facts))
+    clean = (other, kg.fit(keys[2], graph, model))
+    one, two = (
+        victim.score(scene.targets) - kg.fit(each, poisoned, model).score(scene.targets)
+        for victim, each in zip(clean, keys[1:], strict=True)
+    )
+    ranks = kg.rank(other, graph)
+    return {
+        "hits_at_10": ranks.hits(),
+        "mrr": ranks.mrr(),
+        "oracle_against_retraining": (spearmanr(predicted, one)[0] + spearmanr(predicted, two)[0])
+        / 2,
+        "retraining_against_itself": spearmanr(one, two)[0],
+    }
+
+
+def main(
+    data: str = "wn18",
+    models: tuple[kg.scoring.ModelName, ...] = tuple(kg.MODELS),
+    targets: int = 200,
+    seed: int = 0,
+) -> None:
+    """Print a line for each model."""
+    graph = jaxpoison.datasets.load(data)
+    for model in models:
+        figures = {
+            name: round(float(x), 3) for name, x in compare(graph, model, targets, seed).items()
+        }
+        print(data, model, json.dumps(figures), flush=True)
+
+
+if __name__ == "__main__":
+    tyro.cli(main)
