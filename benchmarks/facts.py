@@ -4,6 +4,8 @@ python benchmarks/facts.py --out facts.jsonl
 
 Every run is appended to `--out` as it ends, and a rerun skips those that are there. A method is
 NAME or NAME@X, where X is the percentage of DirectAdd's risk that it may spend on each target.
+Beside the attacks, `untrained` is RATA with no learning, `paper` has the paper's episode, `whole`
+has no shortlist, and `unseen` uses a policy that trained on other targets.
 """
 
 import dataclasses
@@ -22,7 +24,11 @@ import jaxpoison
 from jaxpoison import baselines, kg, rata
 from jaxpoison.kg.evaluation import Readings
 
-MAIN = ("direct-add", "criage", "rata@50", "rata@100", "greedy@50", "untrained@50", "random@50")
+# By whether the model scores by a distance.
+USUAL = {
+    True: ("direct-add", "rata@50", "rata@100", "greedy@50", "untrained@50", "random@50"),
+    False: ("direct-add", "criage", "rata@80", "greedy@80", "untrained@80", "random@80"),
+}
 FROZEN = rata.Config().learning.replace(learning_rate=0.0)
 
 
@@ -65,7 +71,6 @@ class Bench:
             "rata": {},
             "untrained": {"learning": FROZEN},
             "paper": {"credit": "last", "may_stop": False},
-            "wide": {"shortlist": 2048, "ways": None},
             "whole": {"shortlist": None, "ways": None},
         }
         return self.train(dataclasses.replace(cfg, **changes[name]))
@@ -134,7 +139,7 @@ def main(
     out: Path,
     data: tuple[str, ...] = ("wn18", "fb15k"),
     models: tuple[kg.scoring.ModelName, ...] = ("transe", "transr", "distmult"),
-    methods: tuple[str, ...] = MAIN,
+    methods: tuple[str, ...] | None = None,
     targets: int = 100,
     plausibility: kg.config.Plausibility = "high",
     goal: kg.config.Goal = "sink",
@@ -149,9 +154,9 @@ def main(
         choices |= {"goal": goal, "risk": risk}
         setting = {"data": name, **choices, "seed": seed, "victims": victims}
         bench = Bench(jax.random.key(seed), jaxpoison.datasets.load(name), rata.Config(**choices))
-        for method in methods:
+        for method in USUAL[kg.MODELS[model].by_distance] if methods is None else methods:
             done = any((row["setting"], row["method"]) == (setting, method) for row in rows)
-            if done or (method.startswith("criage") and kg.MODELS[model].by_distance):
+            if done:
                 continue
             rows.append({"setting": setting, "method": method, **bench.measure(method, victims)})
             with out.open("a") as file:

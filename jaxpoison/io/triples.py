@@ -1,5 +1,6 @@
 """Facts as text: tab-separated names, or OpenKE's ids."""
 
+import re
 import tarfile
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path, PurePosixPath
@@ -10,6 +11,7 @@ from jaxpoison.errors import InputError, naming, require
 from jaxpoison.kg.data import PARTS, KnowledgeGraph, first_occurrences
 
 HEADER = ["head", "relation", "tail"]
+QUOTED = re.compile(r'"(?:[^"]|"")*"')
 SUFFIXES = (".txt", ".tsv", "")
 OPENKE_FILES = tuple(f"{stem}2id.txt" for stem in ("entity", "relation", *PARTS))
 
@@ -54,8 +56,8 @@ def read_facts(path: Path) -> list[list[str]]:
 
 
 def write_table(path: Path, rows: Iterable[Sequence[object]], *more_columns: str) -> None:
-    """Facts by name, each followed by its values for `more_columns`. Nothing is quoted."""
-    lines = ("\t".join(map(str, row)) + "\n" for row in (HEADER + list(more_columns), *rows))
+    """Facts by name, each followed by its values for `more_columns`."""
+    lines = ("\t".join(map(_quoted, row)) + "\n" for row in (HEADER + list(more_columns), *rows))
     path.write_text("".join(lines), encoding="utf-8", newline="")
 
 
@@ -65,27 +67,43 @@ def _lines(content: bytes) -> Iterator[tuple[int, str]]:
         text = content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise InputError(f"it is not UTF-8 text; save it as UTF-8 ({error})") from error
-    lines = map(str.strip, text.replace("\r\n", "\n").replace("\r", "\n").split("\n"))
-    return ((number, line) for number, line in enumerate(lines, 1) if line)
+    lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    return ((number, line) for number, line in enumerate(lines, 1) if line.strip())
 
 
 def _facts(content: bytes) -> list[list[str]]:
+    lines = list(_lines(content))
+    first = [name.lower() for name in _cells(lines[0][1])] if lines else []
+    columns = [first.index(name) for name in HEADER] if set(HEADER) <= set(first) else None
     facts = []
-    for number, line in _lines(content):
-        fact = [name.strip() for name in line.split("\t")]
-        if len(fact) != 3 or not fact[1]:
+    for number, line in lines[1:] if columns else lines:
+        cells = _cells(line if columns else line.strip())
+        fact = [cells[i] for i in columns if i < len(cells)] if columns else cells
+        if len(fact) != 3 or not all(fact) or (columns and any(cells[len(first) :])):
             raise InputError(f"line {number} is not three names with tabs between: {line[:80]!r}")
         facts.append(fact)
-    first = [name.lower() for name in facts[0]] if facts else []
-    if sorted(first) == HEADER:
-        return [[fact[first.index(column)] for column in HEADER] for fact in facts[1:]]
     return facts
+
+
+def _cells(line: str) -> list[str]:
+    """Only a cell quoted from end to end is unquoted: raw dumps hold names like `"Al"_Smith`."""
+    cells = [cell.strip() for cell in line.split("\t")]
+    if '"' not in line:
+        return cells
+    return [
+        cell[1:-1].replace('""', '"').strip() if QUOTED.fullmatch(cell) else cell for cell in cells
+    ]
+
+
+def _quoted(cell: object) -> str:
+    text = str(cell)
+    return '"' + text.replace('"', '""') + '"' if text.startswith('"') else text
 
 
 def _counted_lines(path: Path) -> list[tuple[int, str]]:
     """The lines under OpenKE's count, which shows whether the file is whole."""
     lines = list(_lines(path.read_bytes()))
-    require(lines and lines[0][1].isdecimal(), "its first line must be the number of rows")
+    require(lines and lines[0][1].strip().isdecimal(), "its first line must be the number of rows")
     count = int(lines.pop(0)[1])
     require(count == len(lines), f"its first line says {count} rows, but {len(lines)} follow")
     return lines
@@ -96,7 +114,7 @@ def _read_names(path: Path) -> tuple[str, ...]:
         names = {}
         lines = _counted_lines(path)
         for number, line in lines:
-            fields = line.rsplit(maxsplit=1)
+            fields = line.strip().rsplit(maxsplit=1)
             if len(fields) != 2 or not fields[1].isdecimal():
                 raise InputError(f"line {number} is not a name and an id: {line[:80]!r}")
             names[int(fields[1])] = fields[0]

@@ -15,11 +15,10 @@ from jaxpoison.kg.neighbourhood import Springs
 from jaxpoison.kg.oracle import Oracle
 from jaxpoison.rata import hints
 from jaxpoison.rata.config import Config
-from jaxpoison.rata.hints import State
+from jaxpoison.rata.hints import STOP, State
 from jaxpoison.rata.pools import TINY, Pool
 
 HEAD_LEVEL, RELATION_LEVEL, TAIL_LEVEL = range(3)
-STOP = 2  # the head level's third choice, after the target's two entities
 
 
 class Outcome(NamedTuple):
@@ -75,7 +74,7 @@ class Environment(struct.PyTreeNode):
         pool, level = state.pool, len(chosen)
         legal = state.unused & (pool.risk <= state.left) & ~state.stopped
         if level == HEAD_LEVEL:
-            members = legal[None] & (pool.side[None] == jnp.arange(3)[:, None])
+            members = legal[None] & (pool.side[None] == jnp.arange(STOP + 1)[:, None])
             possible = members.any(axis=1).at[STOP].set(legal.any() & self.rules.may_stop)
             return Options(None, hints.of_heads(state, members), possible)
         legal &= pool.side == chosen[0]

@@ -10,6 +10,8 @@ from jax import Array
 
 from jaxpoison.rata.pools import TINY, Pool
 
+STOP = 2  # the head level's third choice, after the target's two entities
+
 
 class State(NamedTuple):
     start: Array
@@ -63,28 +65,28 @@ def of_state(state: State) -> Array:
 
 def of_head(state: State, head: Array) -> Array:
     """What has been done to the chosen entity and to the other; or that the choice is to stop."""
-    ends, stopping = _of_ends(state), head == 2
+    ends, stopping = _of_ends(state), head == STOP
     both = jnp.concatenate([ends[head % 2], ends[1 - head % 2]])
     return jnp.append(both * ~stopping, stopping)
 
 
 def of_heads(state: State, members: Array) -> Array:
-    own = jnp.stack([of_head(state, jnp.array(head)) for head in range(3)])
+    own = jnp.stack([of_head(state, jnp.array(head)) for head in range(STOP + 1)])
     return jnp.hstack([own, of_groups(state, members)])
 
 
 def of_groups(state: State, members: Array) -> Array:
     """For each row of the mask `members`, the best of its facts by several measures."""
-    strength, spend, pace, along, against = _measures(state)
+    strength, spend, pace, own_drift, other_drift = _measures(state)
     views = [
         strength,
         strength - pace / 2,
         strength - spend,
         -pace,
-        strength + along,
-        strength - against,
+        strength + own_drift,
+        strength - other_drift,
+        jnp.float32(state.pool.shares_relation),
     ]
-    views += [state.pool.hints[-1]]  # whether any shares the target's relation
     best = [jnp.where(members, view[None], -2).max(axis=1) for view in views]
     return jnp.stack(best, axis=1)
 

@@ -54,6 +54,7 @@ class Pool(NamedTuple):
     slot: Array  # numbers the ways of one side from 0
     way: Array
     partner: Array
+    shares_relation: Array  # 1 where the fact is on the target's own relation
     budget: Array
     about: Array  # the target's own hints
     risk: Array  # infinite for padding
@@ -115,7 +116,7 @@ def _pool(scene: Scene, row: int, found: Shortlist, budget: float, own: Springs,
     # A few principal directions tell which facts pull together, at a fraction of the cost.
     axes = np.linalg.eigh(units.T @ units)[1][:, -PULL_DIMENSIONS:]
     decimals = (budget, about, np.where(real, risk, np.inf), merit, hints, (units @ axes).T)
-    whole = (side, slot, way, partner)
+    whole = (side, slot, way, partner, shared)
     arrays = [np.array(x, np.int32) for x in whole] + [np.array(x, np.float32) for x in decimals]
     return Pool._make([target, own, *arrays])
 

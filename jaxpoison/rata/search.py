@@ -1,4 +1,4 @@
-"""Algorithm 1, for many targets at once: one agent plays, and each target keeps its best episode."""
+"""Algorithm 1 for many targets at once: one agent plays, and each keeps its best episode."""
 
 import math
 from collections.abc import Callable

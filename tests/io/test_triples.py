@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 
@@ -41,6 +43,8 @@ def named(kg):
         lambda text: "\n" + text.replace("\t", " \t ").replace("\n", "\t\n\t\t\n"),
         lambda text: "Head\tRelation\tTail\n" + text.rstrip(),
         lambda text: text * 2,
+        lambda text: re.sub(r"[^\t\n]+", lambda cell: '"' + cell[0].replace('"', '""') + '"', text),
+        lambda text: "\thead\trelation\ttail\tnote\n" + re.sub(r"(.+)", r"0\t\1\tsure", text),
     ],
 )
 def test_files_as_people_save_them(tmp_path, edit):
