@@ -3,7 +3,7 @@
 python benchmarks/embedding.py
 
 Both sides train until their filtered Hits@10 on the same held-out facts reaches one mark, judged
-off the clock by one ranker. Each side gets the best time among its settings.
+off the clock by one ranker. jaxpoison has its default settings but for the epochs.
 """
 
 import dataclasses
@@ -19,10 +19,13 @@ import tyro
 import jaxpoison
 from jaxpoison import kg
 
-# dim, negatives, batch, optimiser and learning rate: the fastest that a search found.
-PEER_SETTINGS = [(64, 4, 4096, "adagrad", 0.3)]
+# Dim, negatives, batch, optimiser and rate: the fastest of a dozen tried, and a typical choice.
+PEER_SETTINGS = {
+    "tuned": (192, 4, 8192, "adagrad", 0.1),
+    "typical": (192, 25, 1024, "adagrad", 0.1),
+}
 PEER_BATCHES = (1, 4, 16)
-OUR_DIMS = (64, 192)
+TURNS = 3
 
 
 def record(name: str, value: Any) -> None:
@@ -38,39 +41,30 @@ def training(graph: kg.KnowledgeGraph, mark: float, limit: float) -> None:
     def good_enough(victim: kg.Victim) -> bool:
         return kg.rank(victim, graph, graph.test[:2000]).hits(10) >= mark
 
-    ours = []
-    for dim in OUR_DIMS:
+    def ours(epochs: int) -> kg.Victim:
+        return kg.fit(jax.random.key(0), graph, "distmult", kg.Training(epochs=epochs))
+
+    epochs = next(count for count in range(1, 33) if good_enough(ours(count)))
+    victim = ours(epochs)
+
+    def judge(tables: Any) -> bool:
+        return good_enough(dataclasses.replace(victim, embeddings=jax.device_put(tables)))
+
+    def peer(name: str) -> float:
+        return keen.time_to(judge, graph, "distmult", limit, *PEER_SETTINGS[name]) or np.inf
+
+    # In turns, since a shared machine's speed drifts.
+    turns = []
+    for _ in range(TURNS):
         jax.clear_caches()
-        for epochs in range(1, 33):
-            settings = (jax.random.key(0), graph, "distmult", kg.Training(dim=dim, epochs=epochs))
-            victim, warm = timed(kg.fit, *settings)
-            if good_enough(victim):
-                jax.clear_caches()
-                ours.append(
-                    {
-                        "dim": dim,
-                        "epochs": epochs,
-                        "warm": warm,
-                        "cold": timed(kg.fit, *settings)[1],
-                    }
-                )
-                record("jaxpoison seconds", ours[-1])
-                break
-    for settings in PEER_SETTINGS:
-        seconds = keen.time_to(
-            lambda tables: good_enough(
-                dataclasses.replace(victim, embeddings=jax.device_put(tables))
-            ),
-            graph,
-            "distmult",
-            limit,
-            *settings,
+        turns.append([timed(ours, epochs)[1], timed(ours, epochs)[1], peer("tuned")])
+    cold, warm, tuned = np.median(turns, axis=0)
+    record("jaxpoison seconds", {"epochs": epochs, "cold": cold, "warm": warm})
+    for name, seconds in (("tuned", tuned), ("typical", peer("typical"))):
+        record(
+            f"pykeen, {name}",
+            {"seconds": seconds, "times cold": seconds / cold, "times warm": seconds / warm},
         )
-        record("pykeen seconds", {"settings": settings, "seconds": seconds or f"over {limit:.0f}"})
-        limit = min(limit, seconds or limit)
-    record(
-        "times pykeen", {kind: limit / min(run[kind] for run in ours) for kind in ("warm", "cold")}
-    )
 
 
 def ranking(graph: kg.KnowledgeGraph, model: kg.scoring.ModelName, peer_facts: int) -> None:
@@ -89,7 +83,7 @@ def ranking(graph: kg.KnowledgeGraph, model: kg.scoring.ModelName, peer_facts: i
     record(f"{model} facts ranked a second", rates | {"times": ours / peer["facts_per_second"]})
 
 
-def main(data: str = "wn18", mark: float = 0.93, limit: float = 300, peer_facts: int = 500) -> None:
+def main(data: str = "wn18", mark: float = 0.93, limit: float = 120, peer_facts: int = 200) -> None:
     """`limit` is the most seconds that PyKEEN may train with one setting."""
     graph = jaxpoison.datasets.load(data)
     record("run", {"data": data, "device": jax.devices()[0].device_kind, "jax": jax.__version__})

@@ -17,7 +17,7 @@ from pykeen.triples import CoreTriplesFactory
 from jaxpoison import kg
 from jaxpoison.kg.scoring import Embeddings, Relation
 
-logging.getLogger("pykeen").setLevel(logging.ERROR)
+logging.disable(logging.WARNING)
 
 
 def _facts(ids: np.ndarray) -> torch.Tensor:
