@@ -11,7 +11,7 @@ from jaxpoison.kg.direct import direct_facts
 from jaxpoison.kg.risk import parse_budget, total_risk
 from jaxpoison.kg.scene import Scene
 
-EMPTY_POISON = "the poison is empty: the budget is too small for any fact that would help"
+EMPTY_POISON = "the poison is empty: the budget is too small for any fact, or none that fits helped"
 
 
 def target_budgets(scene: Scene, direct: Sequence[np.ndarray] | None = None) -> np.ndarray:

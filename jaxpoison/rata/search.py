@@ -27,6 +27,8 @@ from jaxpoison.seeding import host_rng
 from jaxpoison.timing import Stopwatch
 
 MOST_TARGETS_AT_ONCE = 128
+# Few targets are each played several times a round, or the agent might never try adding a fact.
+FEWEST_EPISODES_AT_ONCE = 8
 
 
 def search(
@@ -47,7 +49,9 @@ def search(
         bar.set_postfix_str("")
         with Stopwatch() as watch:
             played = _play(play_key, trainer, envs, cfg, lambda: bar.update(count))
-    chosen, gain, returns = (column[:, :count] for column in played)
+    chosen, gain, returns = (
+        column[:, : _round_size(count)].reshape(-1, count, *column.shape[2:]) for column in played
+    )
     require_finite(gain)
     best = chosen[gain.argmax(axis=0), np.arange(count)]
     # Adding nothing is always possible, and better than a poison that works the wrong way.
@@ -65,6 +69,10 @@ def search(
     )
 
 
+def _round_size(targets: int) -> int:
+    return targets * math.ceil(FEWEST_EPISODES_AT_ONCE / targets)
+
+
 def _environments(
     rng: np.random.Generator,
     scene: Scene,
@@ -77,7 +85,7 @@ def _environments(
     own, oracle = neighbourhoods(rng, scene), Oracle.of(rng, stand_in, scene.kg)
     rules = Rules.of(cfg, scene.victim.slope, len(scene.kg.relations))
     blocks = math.ceil(len(lists) / MOST_TARGETS_AT_ONCE)
-    rows = np.resize(np.arange(len(lists)), (blocks, math.ceil(len(lists) / blocks)))
+    rows = np.resize(np.arange(len(lists)), (blocks, math.ceil(_round_size(len(lists)) / blocks)))
     return [Environment.of(rules, oracle, pools(scene, r, lists, budgets, own)) for r in rows]
 
 

@@ -108,4 +108,5 @@ def test_the_papers_episode_on_the_whole_entity_set(kg, victims, assert_legal):
     )
     result = rata.train(KEY, kg, cfg, victim=victims("distmult"))
     assert_legal(result)
-    assert (result.history.facts == 6).all()
+    # Two targets are each played four times a round.
+    assert result.history.facts.tolist() == [[6, 6]] * 12
