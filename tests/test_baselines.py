@@ -10,9 +10,10 @@ from jaxpoison.baselines.swapping import loss_and_gradient
 from jaxpoison.baselines.wiring import draw_plan
 
 KEY = jax.random.key(0)
+NAMES = ("fga", "greedy", "preferential", "random")
 
 
-@pytest.mark.parametrize("name", baselines.__all__)
+@pytest.mark.parametrize("name", NAMES)
 def test_rules_features_and_test_labels(name, graph, cfg, trained, assert_within_rules):
     attack = getattr(baselines, name)
     poison = attack(KEY, graph, cfg).poison
@@ -28,7 +29,7 @@ def test_gradient_attacks_beat_their_blind_counterparts(graph, cfg):
         name: jaxpoison.evaluate(
             KEY, graph, getattr(baselines, name)(KEY, graph, cfg).poison
         ).points_lost
-        for name in baselines.__all__
+        for name in NAMES
     }
     assert lost["greedy"] > lost["random"] + 5
     assert lost["fga"] > lost["preferential"]
