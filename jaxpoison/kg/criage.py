@@ -3,7 +3,6 @@
 import numpy as np
 from scipy.special import expit
 
-from jaxpoison.kg.data import first_occurrences
 from jaxpoison.kg.incidence import Links
 from jaxpoison.kg.inverter import decode, queries_of, train_inverter
 from jaxpoison.kg.scene import SEARCH, Scene
@@ -36,8 +35,7 @@ def criage_facts(scene: Scene) -> list[np.ndarray]:
             facts.append(links.facts())
             gains.append(scene.cfg.sign * _influence(scene, end, queries[target, side], added))
         ranked = np.concatenate(facts)[np.argsort(-np.concatenate(gains), kind="stable")]
-        usable = np.isfinite(scene.risks(ranked)) & first_occurrences(kg.codes(ranked))
-        chosen.append(ranked[usable][: scene.cfg.facts])
+        chosen.append(scene.first_legal(ranked))
     return chosen
 
 

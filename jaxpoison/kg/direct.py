@@ -9,7 +9,6 @@ import numpy as np
 from jax import Array
 
 from jaxpoison.kg.benefit import scores_and_benefits
-from jaxpoison.kg.data import first_occurrences
 from jaxpoison.kg.incidence import Links
 from jaxpoison.kg.scene import DIRECT_ADD, Scene
 from jaxpoison.kg.scoring import Embeddings, Model
@@ -37,8 +36,7 @@ def direct_facts(scene: Scene) -> list[np.ndarray]:
             best = np.argsort(-benefits.ravel(), kind="stable")[: SPARE * kept]
             side, relation, _ = place = np.unravel_index(best, benefits.shape)
             facts = Links(pair[side], relation, 1 - 2 * side, partners[place]).facts()
-            usable = np.isfinite(scene.risks(facts)) & first_occurrences(kg.codes(facts))
-            chosen.append(facts[usable][: cfg.facts])
+            chosen.append(scene.first_legal(facts))
     return chosen
 
 

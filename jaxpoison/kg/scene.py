@@ -11,7 +11,7 @@ from scipy.special import expit
 
 from jaxpoison.errors import require
 from jaxpoison.kg.config import AttackConfig
-from jaxpoison.kg.data import KnowledgeGraph
+from jaxpoison.kg.data import KnowledgeGraph, first_occurrences
 from jaxpoison.kg.incidence import Incidence
 from jaxpoison.kg.risk import parse_budget
 from jaxpoison.kg.scoring import Embeddings, Model
@@ -89,6 +89,11 @@ class Scene:
         risks = self.price(facts, self.victim.score(facts).astype(np.float64))
         is_target = np.isin(self.kg.codes(facts), self.kg.codes(self.targets))
         return np.where(self.kg.in_training(facts) | is_target, np.inf, risks)
+
+    def first_legal(self, ranked: np.ndarray) -> np.ndarray:
+        """The first `cfg.facts` distinct facts of `ranked` that may be added."""
+        usable = np.isfinite(self.risks(ranked)) & first_occurrences(self.kg.codes(ranked))
+        return ranked[usable][: self.cfg.facts]
 
 
 def check_victim(victim: Victim, kg: KnowledgeGraph, cfg: AttackConfig) -> None:
