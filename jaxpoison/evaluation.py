@@ -11,7 +11,7 @@ from jaxpoison.graph import evaluation as graph_evaluation
 def evaluate(key: Array, graph: Any, poison: Any, *args: Any, **settings: Any) -> Any:
     """Train victims from scratch with and without `poison`, on paired seeds.
 
-    A graph takes `seeds` and `victim`, a `gcn.Config`, and gives an `Evaluation`. A knowledge
+    A graph takes `seeds`, `victim` and `defence`, and gives an `Evaluation`. A knowledge
     graph takes the settings of `kg.evaluate`, and gives a `kg.Evaluation`.
     """
     judge: Any = kg.evaluate if isinstance(graph, kg.KnowledgeGraph) else graph_evaluation.evaluate

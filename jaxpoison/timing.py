@@ -13,15 +13,20 @@ class Stopwatch:
         self._spans: list[tuple[float, float]] = []
         jax.monitoring.register_event_time_span_listener(self._record)
         self._started = time.perf_counter()
+        self._stopped: float | None = None
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.seconds = time.perf_counter() - self._started
+        self._stopped = time.perf_counter()
         jax.monitoring.unregister_event_time_span_listener(self._record)
 
     def _record(self, event: str, start_time: float, end_time: float, **_: Any) -> None:
         if event.startswith("/jax/core/compile/"):
             self._spans.append((start_time, end_time))
+
+    @property
+    def seconds(self) -> float:
+        return (self._stopped or time.perf_counter()) - self._started
 
     @property
     def compile_seconds(self) -> float:

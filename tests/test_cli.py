@@ -15,8 +15,7 @@ from jaxpoison.io import npz
 
 @pytest.fixture
 def attack(graph, tmp_path):
-    with (tmp_path / "my graph.npz").open("wb") as file:
-        npz.write(file, graph)
+    npz.write(graph, (tmp_path / "my graph.npz"))
 
     def call(method, *options, data=tmp_path / "my graph.npz"):
         defaults = ["--ratio", "0.03", "--out", str(tmp_path / "run")]
@@ -70,8 +69,8 @@ def test_nothing_is_overwritten_unasked(attack, tmp_path):
 
 
 def test_a_failed_write_leaves_no_file(attack, tmp_path, monkeypatch):
-    def full_disk(file, graph):
-        file.write(b"half")
+    def full_disk(graph, path):
+        path.write_bytes(b"half")
         raise OSError("No space left on device")
 
     monkeypatch.setattr(npz, "write", full_disk)

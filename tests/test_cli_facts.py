@@ -98,7 +98,6 @@ def test_bad_targets_end_with_a_message(attack, kg, tmp_path):
 def test_each_method_refuses_the_other_kind_of_data(graph, tmp_path):
     with pytest.raises(SystemExit, match="is a knowledge graph"):
         cli.main(["attack", "nipa", "synthetic_kg", "--out", str(tmp_path)])
-    with (tmp_path / "graph.npz").open("wb") as file:
-        npz.write(file, graph)
+    npz.write(graph, (tmp_path / "graph.npz"))
     with pytest.raises(SystemExit, match="not a knowledge graph"):
         cli.main(["attack", "rata", str(tmp_path / "graph.npz"), "--out", str(tmp_path)])

@@ -15,8 +15,7 @@ def published(graph, tmp_path, monkeypatch):
     """The data set "toy", served on loopback."""
     path = tmp_path / "site" / "data" / "toy.npz"
     path.parent.mkdir(parents=True)
-    with path.open("wb") as file:
-        npz.write(file, graph)
+    npz.write(graph, path)
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path / "site")
     with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()

@@ -5,13 +5,12 @@ import math
 
 import jax
 import jax.numpy as jnp
-import jraph
 import numpy as np
 from jax import Array
 
 from jaxpoison.graph.arena import Arena, Plan, Setup
 from jaxpoison.graph.config import AttackConfig
-from jaxpoison.graph.data import Graph
+from jaxpoison.graph.convert import GraphLike
 from jaxpoison.graph.influence import Influence
 from jaxpoison.graph.propagation import Edits
 from jaxpoison.graph.result import AttackResult
@@ -19,7 +18,7 @@ from jaxpoison.graph.selection import best_plan
 from jaxpoison.precision import single_precision
 from jaxpoison.progress import progress_bar
 from jaxpoison.seeding import host_rng
-from jaxpoison.timing import Stopwatch
+from jaxpoison.storage.checkpoints import Checkpoint, Folder
 
 STARTS = 24
 
@@ -61,21 +60,36 @@ def _starts(setup: Setup, arena: Arena) -> tuple[np.ndarray, np.ndarray]:
 @single_precision
 def greedy(
     key: Array,
-    graph: Graph | jraph.GraphsTuple,
+    graph: GraphLike,
     cfg: AttackConfig = AttackConfig(),
     *,
     progress: bool = False,
+    checkpoint: Folder = None,
 ) -> AttackResult:
     """The best of several gradient-greedy runs, judged as NIPA's episodes are."""
     setup = Setup.of(key, graph, cfg)
-    steps = STARTS * setup.budget.edges
+    budget, steps = setup.budget, STARTS * setup.budget.edges
+    batches = np.array_split(np.arange(STARTS), math.ceil(STARTS / setup.batch))
+    gains = budget.nodes * (budget.real + budget.nodes)
+    setup.require_room("greedy", {"lower ratio, or use nipa": 8 * len(batches[0]) * gains})
     with progress_bar("greedy", steps, progress) as bar:
-        arena, runs = setup.arena(), []
+        arena = setup.arena()
         labels, relabel = _starts(setup, arena)
-        with Stopwatch() as watch:
-            for batch in np.array_split(np.arange(STARTS), math.ceil(STARTS / setup.batch)):
-                runs.append(jax.device_get(_descend(arena, labels[batch], relabel[batch])))
-                bar.update(len(batch) * setup.budget.edges)
-        plans, scores = jax.tree.map(lambda *parts: np.concatenate(parts), *runs)
-        plan, _ = best_plan(setup, arena, plans, scores)
-    return AttackResult(poison=setup.poison(plan), steps=steps, search_seconds=watch.run_seconds)
+
+        def descend(number: int, found: tuple[Plan, np.ndarray]) -> tuple[Plan, np.ndarray]:
+            some = batches[number]
+            made = _descend(arena, labels[some], relabel[some])
+            for table, rows in zip(*map(jax.tree.leaves, (found, made)), strict=True):
+                table[some] = rows
+            return found
+
+        plans = Plan(np.zeros((STARTS, budget.edges, 2), np.int32), labels.astype(np.int32))
+        saved = Checkpoint(checkpoint, "greedy", setup)
+        found = saved.loop(
+            descend,
+            (plans, np.zeros(STARTS, np.float32)),
+            len(batches),
+            lambda count: bar.update(count * steps // len(batches)),
+        )
+        plan, _ = best_plan(setup, arena, *found)
+    return AttackResult(poison=setup.poison(plan), steps=steps, search_seconds=saved.run_seconds)

@@ -4,19 +4,19 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import jraph
 import optax
 from jax import Array
 
 from jaxpoison.baselines.wiring import draw_plan
+from jaxpoison.errors import InputError
 from jaxpoison.graph import gcn
 from jaxpoison.graph.arena import Arena, Setup
 from jaxpoison.graph.config import AttackConfig
-from jaxpoison.graph.data import Graph
+from jaxpoison.graph.convert import GraphLike
 from jaxpoison.graph.result import AttackResult
 from jaxpoison.precision import single_precision
 from jaxpoison.progress import progress_bar
-from jaxpoison.timing import Stopwatch
+from jaxpoison.storage.checkpoints import Checkpoint, Folder
 
 # The paper allows 20 modifications for each edge of the budget, and a swap is two.
 SWAPS_PER_EDGE = 10
@@ -73,21 +73,28 @@ def _swap_round(arena: Arena, params: gcn.Params, carry: tuple) -> tuple:
 @single_precision
 def fga(
     key: Array,
-    graph: Graph | jraph.GraphsTuple,
+    graph: GraphLike,
     cfg: AttackConfig = AttackConfig(),
     *,
     progress: bool = False,
+    checkpoint: Folder = None,
 ) -> AttackResult:
     """Start from `preferential`; swap the least harmful edge for the most harmful missing one."""
+    if not isinstance(cfg.model, gcn.Config):
+        raise InputError("fga follows a GCN's gradient, so model must be a gcn.Config")
     setup = Setup.of(key, graph, cfg)
-    steps = SWAPS_PER_EDGE * setup.budget.edges
+    budget, steps = setup.budget, SWAPS_PER_EDGE * setup.budget.edges
+    gains = budget.nodes * (budget.real + budget.nodes)
+    setup.require_room("fga", {"lower ratio, or use nipa": 12 * gains})
     with progress_bar("fga", steps, progress) as bar:
         arena, plan = setup.arena(), draw_plan(setup)
         params = jax.block_until_ready(gcn.fit(setup.judge_key, arena.planned(plan), cfg.model))
-        carry = plan.edges, plan.edges, jnp.float32(-jnp.inf)
-        with Stopwatch() as watch:
-            for _ in range(SWAPS_PER_EDGE):
-                carry = jax.block_until_ready(_swap_round(arena, params, carry))
-                bar.update(setup.budget.edges)
-    poison = setup.poison(plan.replace(edges=carry[1]))
-    return AttackResult(poison=poison, steps=steps, search_seconds=watch.run_seconds)
+        saved = Checkpoint(checkpoint, "fga", setup)
+        _, edges, _ = saved.loop(
+            lambda _, carry: jax.block_until_ready(_swap_round(arena, params, carry)),
+            (plan.edges, plan.edges, jnp.float32(-jnp.inf)),
+            SWAPS_PER_EDGE,
+            lambda rounds: bar.update(rounds * budget.edges),
+        )
+    poison = setup.poison(plan.replace(edges=edges))
+    return AttackResult(poison=poison, steps=steps, search_seconds=saved.run_seconds)

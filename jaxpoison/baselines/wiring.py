@@ -5,18 +5,18 @@ from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
-import jraph
 import numpy as np
 from jax import Array
 
 from jaxpoison.graph.arena import Plan, Setup
 from jaxpoison.graph.budget import Budget
 from jaxpoison.graph.config import AttackConfig
-from jaxpoison.graph.data import Graph
+from jaxpoison.graph.convert import GraphLike
 from jaxpoison.graph.propagation import Edits
 from jaxpoison.graph.result import AttackResult
 from jaxpoison.precision import single_precision
 from jaxpoison.seeding import host_rng
+from jaxpoison.storage.checkpoints import Folder
 from jaxpoison.timing import Stopwatch
 
 # From the edits so far and the number of edges wanted between injected nodes, each node's weight.
@@ -69,10 +69,11 @@ def _attack(setup: Setup, preference: Preference) -> AttackResult:
 @single_precision
 def random(
     key: Array,
-    graph: Graph | jraph.GraphsTuple,
+    graph: GraphLike,
     cfg: AttackConfig = AttackConfig(),
     *,
     progress: bool = False,
+    checkpoint: Folder = None,
 ) -> AttackResult:
     """Random labels; links among injected nodes at the graph's density, the rest to real nodes."""
     return _attack(Setup.of(key, graph, cfg), _uniform)
@@ -81,10 +82,11 @@ def random(
 @single_precision
 def preferential(
     key: Array,
-    graph: Graph | jraph.GraphsTuple,
+    graph: GraphLike,
     cfg: AttackConfig = AttackConfig(),
     *,
     progress: bool = False,
+    checkpoint: Folder = None,
 ) -> AttackResult:
     """Random labels; each link goes to a node drawn in proportion to its degree."""
     return _attack(Setup.of(key, graph, cfg), _by_degree)

@@ -1,6 +1,8 @@
 """A run that adds facts to a knowledge graph."""
 
+import contextlib
 import dataclasses
+import functools
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -11,11 +13,14 @@ import numpy as np
 
 from jaxpoison import baselines, datasets, kg, rata
 from jaxpoison.errors import InputError, require
-from jaxpoison.experiments.provenance import provenance
-from jaxpoison.io import runs, triples, victims
+from jaxpoison.experiments.provenance import provenance, settings_of
+from jaxpoison.hdqn.policies import load_policy, save_policy
+from jaxpoison.io import layouts, runs, triples, victims
 from jaxpoison.kg.evaluation import SEEDS, require_seeds
 from jaxpoison.kg.spending import EMPTY_POISON
 from jaxpoison.kg.targets import given_targets
+from jaxpoison.storage.atomic import Writers
+from jaxpoison.storage.fingerprint import fingerprint
 from jaxpoison.timing import Stopwatch
 
 METHODS: dict[str, Callable[..., kg.AttackResult]] = {
@@ -26,6 +31,7 @@ METHODS: dict[str, Callable[..., kg.AttackResult]] = {
     "greedy-facts": baselines.greedy_facts,
 }
 FILES = ("targets.tsv", "poison.tsv", "victim.npz")
+POLICY = "policy.npz"
 QUALITY_FACTS = 2000
 READINGS = ("scores", "raw_ranks", "filtered_ranks")
 
@@ -37,40 +43,61 @@ def run(
     out: Path,
     seed: int,
     overwrite: bool,
+    columns: dict[str, Any],
     victim: Path | None = None,
+    policy: Path | None = None,
     targets: str | None = None,
     seeds: int = SEEDS,
     **settings: Any,
 ) -> str:
     """Attack, evaluate, write `out`, and return a summary. `settings` are config fields."""
     require_seeds(seeds)
-    inputs = [Path(each).expanduser() for each in (victim, targets) if each]
-    with Stopwatch() as watch, warnings.catch_warnings():
+    with Stopwatch() as watch, warnings.catch_warnings(), contextlib.ExitStack() as stack:
         warnings.filterwarnings("ignore", EMPTY_POISON)
-        model = victims.load_victim(victim) if victim else None
+        model, weights = victim and victims.load_victim(victim), policy and load_policy(policy)
         if model:
             settings.setdefault("model", model.name)
+        if weights:
+            settings.setdefault("episodes", 1)
+        attack = functools.partial(_reuse, weights) if weights else METHODS[method]
         cfg = _config(method, targets=_targets(targets), **settings)
-        graph, key = _load(data, seed), jax.random.key(seed)
+        graph, key = _load(data, seed, columns), jax.random.key(seed)
         if not cfg.draws_targets:
             given_targets(graph, cfg)
-        runs.prepare(out, FILES, inputs, overwrite)
-        result = METHODS[method](key, graph, cfg, victim=model, progress=True)
-        effect = control = kg.evaluate(key, graph, result.poison, seeds, progress=True)
+        files = [*layouts.writers(graph), *FILES, *[POLICY] * (method == "rata" and not policy)]
+        inputs = [Path(each).expanduser() for each in (victim, policy, targets) if each]
+        inputs += layouts.files_read(graph, Path(data).expanduser())
+        identity = fingerprint(method, key, graph, cfg, model, weights, seeds)
+        saved = stack.enter_context(runs.running(out, identity, files, inputs, overwrite))
+        result = attack(key, graph, cfg, victim=model, progress=True, checkpoint=saved)
+        judge = functools.partial(
+            kg.evaluate, key, graph, seeds=seeds, progress=True, checkpoint=saved
+        )
+        effect = control = judge(result.poison)
         if method != "random-facts":
             allowed = np.where(np.isfinite(result.budgets), result.budgets, result.spent)
             matched = dataclasses.replace(cfg, budget=allowed)
             random = baselines.random_facts(key, graph, matched, victim=result.victim).poison
-            control = kg.evaluate(key, graph, random, seeds, clean=effect.clean, progress=True)
+            control = judge(random, clean=effect.clean)
         ranks = kg.rank(result.victim, graph, graph.valid[:QUALITY_FACTS])
-    report = provenance(method, data, seed, watch) | _report(cfg, result, effect, control)
-    report["victim"] = {"mrr": ranks.mrr(), "hits_at_10": ranks.hits(10)}
+        report = provenance(method, data, seed, watch) | _report(cfg, result, effect, control)
+        report["victim"] = {"mrr": ranks.mrr(), "hits_at_10": ranks.hits(10)}
+        writers = dict(_writers(graph, result))
+        if isinstance(result, rata.Result) and not policy:
+            writers[POLICY] = lambda path: save_policy(path, result.policy)
+        runs.write(saved, writers, report)
     quality = f"the clean victim's filtered Hits@10 on validation facts is {ranks.hits(10):.3f}"
-    _write(out, graph, result, report)
     return f"{quality}\n{_summary(method, result, effect, control)}"
 
 
-def _config(method: str, paper: bool = False, **settings: Any) -> kg.AttackConfig:
+def _reuse(policy: Any, key: jax.Array, graph: Any, cfg: Any, **options: Any) -> kg.AttackResult:
+    return rata.attack(key, graph, policy, cfg, tries=cfg.episodes, **options)
+
+
+def _config(
+    method: str, paper: bool = False, dim: int | None = None, **settings: Any
+) -> kg.AttackConfig:
+    settings["training"] = kg.Training(dim=dim)
     if method == "rata":
         return rata.Config.paper(**settings) if paper else rata.Config(**settings)
     require(not paper, f"{method} has no other settings, so takes no --paper")
@@ -87,8 +114,8 @@ def _targets(given: str | None) -> Any:
     return triples.read_facts(path)
 
 
-def _load(data: str, seed: int) -> kg.KnowledgeGraph:
-    loaded = datasets.load("synthetic_kg" if data == "synthetic" else data, seed)
+def _load(data: str, seed: int, columns: dict[str, Any]) -> kg.KnowledgeGraph:
+    loaded = datasets.load("synthetic_kg" if data == "synthetic" else data, seed, **columns)
     if not isinstance(loaded, kg.KnowledgeGraph):
         raise InputError(f"{data} is a graph of labelled nodes, not a knowledge graph; try nipa")
     return loaded
@@ -101,7 +128,7 @@ def _report(
     settled = dataclasses.replace(cfg, targets=len(poison.targets), training=poison.training)
     readings = {"clean": effect.clean, "random": control.poisoned, "poisoned": effect.poisoned}
     return {
-        "config": dataclasses.asdict(settled) | {"fact_risk": cfg.fact_risk.__name__},
+        "config": settings_of(settled),
         "added_facts": len(poison.facts),
         "calibration": {"slope": result.victim.slope, "intercept": result.victim.intercept},
         **{
@@ -117,9 +144,7 @@ def _report(
     }
 
 
-def _write(
-    out: Path, graph: kg.KnowledgeGraph, result: kg.AttackResult, report: dict[str, Any]
-) -> None:
+def _writers(graph: kg.KnowledgeGraph, result: kg.AttackResult) -> Writers:
     poison = result.poison
     columns = graph.names(poison.facts), poison.risk.tolist(), poison.target.tolist()
     rows = [(*fact, risk, target) for fact, risk, target in zip(*columns, strict=True)]
@@ -128,7 +153,8 @@ def _write(
         lambda path: triples.write_table(path, rows, "risk", "target"),
         lambda path: victims.save_victim(path, result.victim),
     )
-    runs.write(out, dict(zip(FILES, writers, strict=True)), report)
+    data = layouts.writers(graph.with_facts(poison.facts))
+    return {**data, **dict(zip(FILES, writers, strict=True))}
 
 
 def _summary(

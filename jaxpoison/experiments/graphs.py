@@ -1,6 +1,8 @@
 """A run that injects nodes into a graph."""
 
+import contextlib
 import dataclasses
+import functools
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -9,13 +11,17 @@ import jax
 
 from jaxpoison import baselines, datasets, nipa
 from jaxpoison.errors import InputError
-from jaxpoison.experiments.provenance import provenance
+from jaxpoison.experiments.provenance import provenance, settings_of
+from jaxpoison.graph.arena import Setup
 from jaxpoison.graph.config import AttackConfig
 from jaxpoison.graph.data import Graph
 from jaxpoison.graph.evaluation import accuracy
 from jaxpoison.graph.injection import inject
 from jaxpoison.graph.result import AttackResult
-from jaxpoison.io import npz, runs
+from jaxpoison.hdqn.policies import load_policy, save_policy
+from jaxpoison.io import layouts, npz, runs
+from jaxpoison.storage.atomic import Writers
+from jaxpoison.storage.fingerprint import fingerprint
 from jaxpoison.timing import Stopwatch
 
 METHODS: dict[str, Callable[..., AttackResult]] = {
@@ -26,30 +32,62 @@ METHODS: dict[str, Callable[..., AttackResult]] = {
     "fga": baselines.fga,
     "greedy": baselines.greedy,
 }
-POISONED = "poisoned.npz"
+POISONED, POLICY = "poisoned.npz", "policy.npz"
 
 
 def run(
-    method: str, data: str, *, out: Path, seed: int, paper: bool, overwrite: bool, **settings: Any
+    method: str,
+    data: str,
+    *,
+    out: Path,
+    seed: int,
+    paper: bool,
+    overwrite: bool,
+    columns: dict[str, Any],
+    policy: Path | None = None,
+    **settings: Any,
 ) -> str:
     """Attack, evaluate, write `out`, and return a summary. `settings` are config fields."""
     cfg = _config(method, paper, settings)
-    with Stopwatch() as watch:
-        graph, key = datasets.load(data, seed), jax.random.key(seed)
+    with Stopwatch() as watch, contextlib.ExitStack() as stack:
+        graph, key = datasets.load(data, seed, **columns), jax.random.key(seed)
         if not isinstance(graph, Graph):
             raise InputError(f"{data} is a knowledge graph, which {method} cannot attack; try rata")
-        control = baselines.random(key, graph, cfg)
-        runs.prepare(out, [POISONED], [Path(data).expanduser()], overwrite)
-        result = METHODS[method](key, graph, cfg, progress=True)
+        weights = policy and load_policy(policy)
+        attack = functools.partial(_reuse, weights) if weights else METHODS[method]
+        Setup.of(key, graph, cfg)  # refuses a bad ratio before the folder is made
+        files = [*_data_files(graph), *[POLICY] * (method.startswith("nipa") and not policy)]
+        inputs = [*layouts.files_read(graph, Path(data).expanduser()), *filter(None, [policy])]
+        identity = fingerprint(method, key, graph, cfg, weights)
+        saved = stack.enter_context(runs.running(out, identity, files, inputs, overwrite))
+        result = attack(key, graph, cfg, progress=True, checkpoint=saved)
         poisoned = inject(graph, result.poison)
         scores = {"clean": accuracy(key, graph), "poisoned": accuracy(key, poisoned)}
         scores["random"] = (
             scores["poisoned"]
             if method == "random"
-            else accuracy(key, inject(graph, control.poison))
+            else accuracy(key, inject(graph, baselines.random(key, graph, cfg).poison))
         )
-    report = provenance(method, data, seed, watch) | {
-        "config": dataclasses.asdict(cfg),
+        report = provenance(method, data, seed, watch) | _report(cfg, result, scores)
+        writers = dict(_data_files(poisoned))
+        if isinstance(result, nipa.Result) and not policy:
+            writers[POLICY] = lambda path: save_policy(path, result.policy)
+        runs.write(saved, writers, report)
+    return _summary(report)
+
+
+def _reuse(policy: Any, key: jax.Array, graph: Graph, cfg: Any, **options: Any) -> AttackResult:
+    return nipa.attack(key, graph, policy, cfg, **options)
+
+
+def _data_files(graph: Graph) -> Writers:
+    own_form = layouts.writers(graph) if graph.source else {}
+    return {**own_form, POISONED: functools.partial(npz.write, graph)}
+
+
+def _report(cfg: AttackConfig, result: AttackResult, scores: dict[str, Any]) -> dict[str, Any]:
+    return {
+        "config": settings_of(cfg),
         "injected_nodes": len(result.poison.labels),
         "injected_edges": len(result.poison.edges),
         **{f"{name}_accuracy": float(values.mean()) for name, values in scores.items()},
@@ -57,13 +95,6 @@ def run(
         "steps": result.steps,
         "steps_per_second": result.steps_per_second,
     }
-
-    def write_graph(path: Path) -> None:
-        with path.open("wb") as file:
-            npz.write(file, poisoned)
-
-    runs.write(out, {POISONED: write_graph}, report)
-    return _summary(report)
 
 
 def _config(method: str, paper: bool, settings: dict[str, Any]) -> AttackConfig:

@@ -1,5 +1,6 @@
 """What every `result.json` says about how it came to be."""
 
+import dataclasses
 import importlib.metadata
 import platform
 from typing import Any
@@ -10,6 +11,13 @@ from jaxpoison import __version__
 from jaxpoison.timing import Stopwatch
 
 LIBRARIES = ("jax", "jaxlib", "flax", "optax", "jraph", "chex", "numpy", "scipy")
+
+
+def settings_of(cfg: Any) -> dict[str, Any]:
+    """A config as JSON can hold it."""
+    return dataclasses.asdict(
+        cfg, dict_factory=lambda items: {k: getattr(v, "__name__", v) for k, v in items}
+    )
 
 
 def provenance(method: str, data: str, seed: int, watch: Stopwatch) -> dict[str, Any]:

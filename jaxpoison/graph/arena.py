@@ -1,53 +1,57 @@
 """What every attack sets up before it searches, and how it picks its poison afterwards."""
 
 import dataclasses
-from typing import Self
+from typing import Any, Self
 
 import jax
-import jraph
 import numpy as np
 from flax import struct
 from jax import Array
 
 from jaxpoison.errors import require
-from jaxpoison.graph import gcn
 from jaxpoison.graph.budget import Budget
 from jaxpoison.graph.config import AttackConfig
-from jaxpoison.graph.convert import as_graph
+from jaxpoison.graph.convert import GraphLike, as_graph
 from jaxpoison.graph.data import Graph, SparseRows
 from jaxpoison.graph.features import draw_features
+from jaxpoison.graph.fitting import Model
 from jaxpoison.graph.injection import Injection, inject
 from jaxpoison.graph.objective import Goal
 from jaxpoison.graph.propagation import Edits
 from jaxpoison.graph.surrogate import Surrogate
+from jaxpoison.graph.task import Task
+from jaxpoison.graph.victims import trained_scores, training_needs
+from jaxpoison.memory import require_room
 from jaxpoison.seeding import host_rng
 
 BELIEF_MODELS = 4
 # The most entries in one of the few dozen `[episodes, classes, nodes]` arrays of a step.
 BATCH_NUMBERS = 2**24
+# Bytes on the host and the device while an arena is built.
+NODE_OR_FEATURE_BYTES, ENTRY_BYTES = 1200, 100
 
 
 class Plan(struct.PyTreeNode):
-    """A poison on the device: its edges, and labels as positions in `Graph.classes`."""
+    """A poison's edges, and labels as positions in `Graph.classes`."""
 
-    edges: Array
-    labels: Array
+    edges: Any
+    labels: Any
 
 
 class Arena(struct.PyTreeNode):
     """The device's view of an attack: the graph with its injected nodes still unlinked."""
 
-    task: gcn.Task
+    task: Task
     goal: Goal
     surrogate: Surrogate
     budget: Budget = struct.field(pytree_node=False)
 
-    def poisoned(self, edits: Edits, labels: Array) -> gcn.Task:
+    def poisoned(self, edits: Edits, labels: Array) -> Task:
         """The task with these edges and injected labels."""
         train_labels = self.task.train_labels.at[-self.budget.nodes :].set(labels)
         return self.task.replace(edits=edits, train_labels=train_labels)
 
-    def planned(self, plan: Plan) -> gcn.Task:
+    def planned(self, plan: Plan) -> Task:
         return self.poisoned(self.task.adjacency.edits(plan.edges), plan.labels)
 
     def labels_by_size(self) -> np.ndarray:
@@ -71,10 +75,14 @@ class Setup:
     judge_key: Array
 
     @classmethod
-    def of(cls, key: Array, graph: Graph | jraph.GraphsTuple, cfg: AttackConfig) -> Self:
+    def of(cls, key: Array, graph: GraphLike, cfg: AttackConfig) -> Self:
         graph = as_graph(graph)
         require(len(graph.classes) > 1, "the training and validation nodes hold only one class")
         budget = Budget.of(graph, cfg)
+        width = graph.features.shape[1]
+        entries = width if cfg.features == "literal" else len(graph.features.data) / budget.real
+        needs = {"lower ratio": ENTRY_BYTES * (budget.nodes * entries + 2 * budget.edges)}
+        require_room("the poison", needs, on_device=False)
         feature_key, *keys = jax.random.split(key, 4)
         real = graph.features.to_scipy()
         features = draw_features(host_rng(feature_key), real, budget.nodes, cfg.features)
@@ -88,6 +96,14 @@ class Setup:
         numbers = len(self.graph.classes) * max(self.graph.features.shape)
         return max(min(usual, BATCH_NUMBERS // numbers), 1)
 
+    def require_room(self, attack: str, needs: dict[str, float]) -> None:
+        """Refuse an attack whose arena, model and own `needs` do not fit together."""
+        graph = self.graph
+        entries = len(graph.features.data) + len(self.features.data) + 2 * graph.num_edges
+        arena = NODE_OR_FEATURE_BYTES * sum(graph.features.shape) + ENTRY_BYTES * entries
+        model = training_needs(graph, self.cfg.model, BELIEF_MODELS)
+        require_room(attack, needs | model | {"use fewer features, nodes or edges": arena})
+
     def poison(self, plan: Plan) -> Injection:
         labels = self.graph.classes[np.asarray(plan.labels)]
         return Injection(self.features, labels, np.asarray(plan.edges, np.int64))
@@ -95,13 +111,13 @@ class Setup:
     def arena(self) -> Arena:
         graph, cfg, budget = self.graph, self.cfg, self.budget
         belief_key, basis_key = jax.random.split(self.arena_key)
-        clean = gcn.Task.of(graph)
         if cfg.objective == "train_error":
-            goal = Goal.train_error(clean, budget.nodes)
+            goal = Goal.train_error(graph, budget.nodes)
         else:
-            logits = gcn.fit_logits(jax.random.split(belief_key, BELIEF_MODELS), clean, cfg.model)
-            goal = Goal.self_training(clean, logits, budget.nodes)
+            logits = trained_scores(jax.random.split(belief_key, BELIEF_MODELS), graph, cfg.model)
+            goal = Goal.self_training(graph, logits, budget.nodes)
         labels = np.full(budget.nodes, graph.classes[0])
         unlinked = inject(graph, Injection(self.features, labels, np.zeros((0, 2), np.int64)))
         surrogate = Surrogate.of(host_rng(basis_key), unlinked, cfg)
-        return Arena(gcn.Task.of(unlinked), goal, surrogate, budget)
+        task = cfg.model.task(unlinked) if isinstance(cfg.model, Model) else Task.of(unlinked)
+        return Arena(task, goal, surrogate, budget)

@@ -10,15 +10,15 @@ from jaxpoison.errors import InputError, require
 
 # Models run in float32 and square the features.
 LARGEST_VALUE = 1e15
-MOST_FEATURES = 10_000_000
+MOST_FEATURES = 100_000_000
 
 
 def integers(name: str, values: Any) -> np.ndarray:
     values = np.asarray(values)
     require(values.dtype.kind in "biuf", f"{name} must hold whole numbers, not {values.dtype}")
-    broken = values[~np.isfinite(values) | (values != np.trunc(values))]
-    if broken.size:
-        raise InputError(f"{name} must hold whole numbers, but holds {broken[0]}")
+    if values.dtype.kind == "f":
+        for broken in values[~np.isfinite(values) | (values != np.trunc(values))][:1]:
+            raise InputError(f"{name} must hold whole numbers, but holds {broken}")
     return values.astype(np.int64)
 
 
@@ -57,7 +57,7 @@ def labels(values: Any, size: int) -> np.ndarray:
 def edges(values: Any, size: int) -> np.ndarray:
     values = in_range("edges", values, size)
     require(values.shape[1:] == (2,), f"edges must have shape [E, 2], not {values.shape}")
-    low, high = np.sort(values, axis=1).T
+    low, high = np.minimum(*values.T), np.maximum(*values.T)
     require((low != high).all(), "edges holds a self-loop")
     require(np.diff(np.sort(low * size + high)).all(), "edges holds the same pair twice")
     return values

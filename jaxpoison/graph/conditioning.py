@@ -4,6 +4,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from jaxpoison.graph.data import Graph
+from jaxpoison.graph.scaling import levelled
 
 # Longer rows would stall the solver. In multiples of the real rows' root mean square length.
 LONGEST_ROW = 4.0
@@ -24,7 +25,7 @@ def condition(rng: np.random.Generator, graph: Graph) -> tuple[sp.csr_array, np.
     propagation = scale @ looped @ scale
     real = np.delete(np.arange(graph.num_nodes), graph.idx_injected)
 
-    features = graph.features.to_scipy().astype(np.float64)
+    features = levelled(graph.features.to_scipy(), graph.idx_injected).astype(np.float64)
     # Adam gives each weight its own step size, so a GCN leans on rare features more than an L2
     # penalty alone would.
     features = features @ sp.diags_array(((features != 0).sum(axis=0) + 5.0) ** -RARITY)

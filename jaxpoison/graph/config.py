@@ -6,6 +6,7 @@ from typing import Literal
 
 from jaxpoison.errors import require, require_choice, require_counts, require_positive
 from jaxpoison.graph import gcn
+from jaxpoison.graph.victims import Victim, require_victim
 
 FeatureRecipe = Literal["copies", "literal"]
 Objective = Literal["self_training", "train_error"]
@@ -30,9 +31,9 @@ class AttackConfig:
     temperature: float = 0.35
     """Softens the fast surrogate's scores into probabilities."""
     finalists: int = 20
-    """The best episodes by the surrogate, among which freshly trained GCNs pick the poison."""
-    model: gcn.Config = dataclasses.field(default_factory=gcn.Config)
-    """The GCN that the attacker simulates."""
+    """The best episodes by the surrogate, among which fresh copies of `model` pick the poison."""
+    model: Victim = dataclasses.field(default_factory=gcn.Config)
+    """The victim that the attacker simulates: a `gcn.Config`, a `Classifier` or a callback."""
 
     def __post_init__(self) -> None:
         require(0 < self.ratio <= 1, f"ratio must be above 0 and at most 1, not {self.ratio}")
@@ -44,5 +45,6 @@ class AttackConfig:
             require_positive(self, "mean_degree")
         require_positive(self, "surrogate_penalty", "temperature")
         require_counts(self, "finalists")
+        require_victim("model", self.model)
         require_choice(self, "features", FeatureRecipe)
         require_choice(self, "objective", Objective)

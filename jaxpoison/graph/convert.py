@@ -1,16 +1,20 @@
-"""`jraph.GraphsTuple` in and out."""
+"""Graphs from and to jraph and plain arrays, and the one door for every form."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import jraph
 import numpy as np
-import scipy.sparse as sp
 
-from jaxpoison.errors import require
+from jaxpoison.errors import InputError, require
 from jaxpoison.graph import checks
 from jaxpoison.graph.data import Graph
+from jaxpoison.graph.draft import Draft
+from jaxpoison.graph.networkx import from_networkx
+from jaxpoison.graph.pyg import from_pyg
+from jaxpoison.graph.split import MASKS, PARTS
 
-MASKS = {"idx_train": "train_mask", "idx_val": "val_mask", "idx_test": "test_mask"}
+GraphLike = Any  # a Graph, a jraph.GraphsTuple, a PyG Data or a NetworkX graph
 
 
 def from_jraph(graph: jraph.GraphsTuple, seed: int = 0) -> Graph:
@@ -30,19 +34,22 @@ def from_jraph(graph: jraph.GraphsTuple, seed: int = 0) -> Graph:
     senders = checks.in_range("senders", graph.senders, size)
     receivers = checks.in_range("receivers", graph.receivers, size)
     require(senders.shape == receivers.shape, "senders and receivers differ in length")
-    adjacency = sp.coo_array((np.ones(len(senders)), (senders, receivers)), (size, size))
-    split = {name: np.asarray(nodes[mask], bool) for name, mask in MASKS.items() if mask in nodes}
-    return Graph.create(adjacency, nodes.get("features"), nodes["labels"], seed=seed, **split)
+    draft = Draft(
+        size=size,
+        ends=(senders, receivers),
+        features=nodes.get("features"),
+        labels=nodes["labels"],
+        split={name: np.asarray(nodes[m], bool) for name, m in MASKS.items() if m in nodes},
+    )
+    return Graph.of(draft, seed)
 
 
 def to_jraph(graph: Graph) -> jraph.GraphsTuple:
     """The form that `from_jraph` reads, with dense features and both directions of each edge."""
     senders, receivers = graph.adjacency().nonzero()
-    nodes = {"features": graph.features.to_scipy().toarray(), "labels": graph.labels}
-    for name, mask in MASKS.items():
-        nodes[mask] = np.isin(np.arange(graph.num_nodes), getattr(graph, name))
+    nodes = {"features": graph.dense_features(), "labels": graph.labels}
     return jraph.GraphsTuple(
-        nodes=nodes,
+        nodes=nodes | {mask: graph.mask(name) for name, mask in MASKS.items()},
         edges=None,
         senders=senders,
         receivers=receivers,
@@ -52,12 +59,29 @@ def to_jraph(graph: Graph) -> jraph.GraphsTuple:
     )
 
 
-def as_graph(graph: Graph | jraph.GraphsTuple) -> Graph:
-    """A checked `Graph`, from either form that the public functions accept."""
+def to_arrays(graph: Graph) -> dict[str, Any]:
+    """The arguments of `Graph.create`, with SciPy matrices."""
+    named = graph.origin and graph.origin.classes
+    return {
+        "adjacency": graph.adjacency(),
+        "features": graph.features.to_scipy(),
+        "labels": np.fromiter(graph.label_names, object) if named else graph.labels.copy(),
+        **{name: getattr(graph, name).copy() for name in PARTS},
+    }
+
+
+def as_graph(graph: GraphLike) -> Graph:
+    """A checked `Graph`, from any form that the public functions accept."""
+    if isinstance(graph, Graph):
+        return graph.checked()
     if isinstance(graph, jraph.GraphsTuple):
         return from_jraph(graph)
-    require(
-        isinstance(graph, Graph),
-        f"expected a Graph or a jraph.GraphsTuple, not {type(graph).__name__}",
+    # By their attributes, so that neither library is imported.
+    if hasattr(graph, "is_multigraph"):
+        return from_networkx(graph)
+    if hasattr(graph, "node_stores"):
+        return from_pyg(graph)
+    raise InputError(
+        "expected a Graph, a jraph.GraphsTuple, a PyG Data or a NetworkX graph, "
+        f"not {type(graph).__name__}"
     )
-    return graph.checked()

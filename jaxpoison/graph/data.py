@@ -1,14 +1,18 @@
 """`Graph`: an undirected, attributed graph with its split."""
 
+import dataclasses
 from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
 from flax import struct
 
+from jaxpoison.changes import announce
 from jaxpoison.errors import require
 from jaxpoison.graph import checks
-from jaxpoison.graph.split import complete_split
+from jaxpoison.graph.draft import Draft
+from jaxpoison.graph.origin import Origin, fresh_ids
+from jaxpoison.memory import require_room
 
 
 class SparseRows(struct.PyTreeNode):
@@ -40,6 +44,7 @@ class Graph(struct.PyTreeNode):
         labels: `[N]` class numbers; -1 marks an unlabelled node.
         idx_train, idx_val, idx_test: disjoint node numbers.
         idx_injected: the training nodes that an attack added.
+        origin: the names and the form in which it came, if it had any.
     """
 
     edges: np.ndarray
@@ -49,6 +54,7 @@ class Graph(struct.PyTreeNode):
     idx_val: np.ndarray
     idx_test: np.ndarray
     idx_injected: np.ndarray
+    origin: Origin | None = struct.field(pytree_node=False, default=None, compare=False, repr=False)
 
     @classmethod
     def create(
@@ -65,27 +71,23 @@ class Graph(struct.PyTreeNode):
         """Build a checked graph from dense or SciPy matrices.
 
         Any non-zero off-diagonal entry of `adjacency` is an undirected edge. With
-        `features=None` every node gets its own one-hot row. Each part of the split is node
-        numbers or a boolean mask; missing parts are drawn with `seed`, as 10/10/80.
+        `features=None` every node gets its own one-hot row. Labels are whole numbers or text.
+        Each part of the split is node numbers or a boolean mask; missing parts are drawn with
+        `seed`, as 10/10/80.
         """
-        adjacency = checks.matrix("adjacency", adjacency)
-        size = adjacency.shape[0]
-        require(adjacency.shape[1] == size, f"adjacency must be square, not {adjacency.shape}")
-        linked = adjacency != 0
-        upper = sp.triu(linked + linked.T, k=1, format="csr").sorted_indices()
-        if features is None:
-            features = sp.eye_array(size, dtype=np.float32)
-        labels = checks.labels(labels, size)
-        given = {"idx_train": idx_train, "idx_val": idx_val, "idx_test": idx_test}
-        split = {k: checks.node_numbers(k, v, size) for k, v in given.items() if v is not None}
-        graph = cls(
-            edges=np.stack(upper.nonzero(), axis=1).astype(np.int64),
-            features=SparseRows.of(checks.matrix("features", features)),
-            labels=labels,
-            idx_injected=np.zeros(0, np.int64),
-            **complete_split(labels, split, seed),
-        )
-        return graph.checked()
+        split = {"idx_train": idx_train, "idx_val": idx_val, "idx_test": idx_test}
+        return cls.of(Draft.of_matrices(adjacency, features, labels, split=split), seed)
+
+    @classmethod
+    def of(cls, draft: Draft, seed: int) -> Self:
+        """Tidy and check what a reader found, and say in one line what that changed."""
+        fields, changes = draft.tidied(seed)
+        graph = cls(features=SparseRows.of(fields.pop("features")), **fields).checked()
+        if draft.subject is not None:
+            announce(draft.subject, changes)
+        if graph.origin:
+            return graph.replace(origin=dataclasses.replace(graph.origin, clean=graph))
+        return graph
 
     @property
     def num_nodes(self) -> int:
@@ -100,14 +102,65 @@ class Graph(struct.PyTreeNode):
         """The labels seen in training or validation, in the order of a model's outputs."""
         return np.unique(self.labels[np.concatenate([self.idx_train, self.idx_val])])
 
+    @property
+    def node_ids(self) -> list[Any]:
+        """Each node's id in the data. Nodes added since get ids that clash with none."""
+        ids = self.origin.ids if self.origin else range(self.num_nodes)
+        require(len(ids) <= self.num_nodes, "nodes were removed, so set the graph's origin to None")
+        return [*ids, *fresh_ids(ids, self.num_nodes - len(ids))]
+
+    @property
+    def label_names(self) -> list[Any]:
+        """Each node's label as the data spelled it, or None."""
+        names = self.origin.classes if self.origin else {}
+        return [names.get(label, label) if label >= 0 else None for label in self.labels.tolist()]
+
+    @property
+    def source(self) -> Any:
+        """What the reader kept for the writer, while the nodes that it read are as they were."""
+        clean = self.origin and self.origin.clean
+        if not (self.origin and clean) or self.num_nodes < clean.num_nodes:
+            return None
+        size, (ours, theirs) = clean.num_nodes, (self.features, clean.features)
+        pairs = [
+            (self.edges[: clean.num_edges], clean.edges),
+            (self.num_edges - clean.num_edges, len(self.edges_from(size))),
+            (self.labels[:size], clean.labels),
+            (ours.indptr[: size + 1], theirs.indptr),
+            (ours.indices[: len(theirs.data)], theirs.indices),
+            (ours.data[: len(theirs.data)], theirs.data),
+        ]
+        return self.origin.source if all(np.array_equal(*pair) for pair in pairs) else None
+
     def adjacency(self) -> sp.csr_array:
         """The symmetric 0/1 adjacency matrix."""
         ends = np.concatenate([self.edges, self.edges[:, ::-1]]).astype(np.int32)
         ones = np.ones(len(ends), np.float32)
         return sp.csr_array((ones, (ends[:, 0], ends[:, 1])), (self.num_nodes,) * 2)
 
-    def checked(self) -> Self:
-        """This graph as host arrays, or an `InputError`. JAX would clamp a bad index silently."""
+    def dense_features(self) -> np.ndarray:
+        (rows, columns), each = self.features.shape, self.features.data.itemsize
+        needs = {"use fewer features, or to_arrays": 2 * each * rows * columns}
+        require_room("a dense copy of the features", needs, on_device=False)
+        return self.features.to_scipy().toarray()
+
+    def positions(self, nodes: np.ndarray) -> np.ndarray:
+        """Where the labels of training or validation `nodes` stand in `classes`."""
+        return np.searchsorted(self.classes, self.labels[nodes])
+
+    def mask(self, part: str) -> np.ndarray:
+        """One of the `idx_` fields, as a boolean for each node."""
+        return np.isin(np.arange(self.num_nodes), getattr(self, part))
+
+    def edges_from(self, first: int) -> np.ndarray:
+        """The edges with an end at node `first` or later."""
+        return self.edges[(self.edges[:, 0] >= first) | (self.edges[:, 1] >= first)]
+
+    def checked(self, blind: bool = False) -> Self:
+        """This graph as host arrays, or an `InputError`. JAX would clamp a bad index silently.
+
+        A `blind` graph has no test labels.
+        """
         features = checks.matrix("features", checks.sparse_rows("features", **vars(self.features)))
         size = len(self.labels)
         require(features.shape[0] == size, f"features has {features.shape[0]} rows, not {size}")
@@ -115,11 +168,12 @@ class Graph(struct.PyTreeNode):
         labels = checks.labels(self.labels, size)
         given = {"idx_train": self.idx_train, "idx_val": self.idx_val, "idx_test": self.idx_test}
         split = {name: checks.node_numbers(name, part, size) for name, part in given.items()}
-        checks.split(split, labels)
+        checks.split({k: v for k, v in split.items() if not blind or k != "idx_test"}, labels)
         return type(self)(
             edges=checks.edges(self.edges, size),
             features=SparseRows.of(features),
             labels=labels,
             idx_injected=checks.node_numbers("idx_injected", self.idx_injected, size),
+            origin=self.origin,
             **split,
         )

@@ -8,10 +8,10 @@ from flax import struct
 from jax import Array
 
 from jaxpoison.graph.classwise import class_sum, total
-from jaxpoison.graph.gcn import Task
 from jaxpoison.graph.objective import Goal
 from jaxpoison.graph.propagation import Edits
 from jaxpoison.graph.surrogate import Linear, Surrogate, at_training_nodes, softmax_jvp
+from jaxpoison.graph.task import Task
 
 WARM_ITERATIONS = 1
 

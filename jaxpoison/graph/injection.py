@@ -1,10 +1,14 @@
 """`Injection`: the poison that every node injection attack returns."""
 
+from typing import Any, Self
+
 import numpy as np
 import scipy.sparse as sp
 from flax import struct
 
 from jaxpoison.errors import require
+from jaxpoison.graph import checks
+from jaxpoison.graph.convert import GraphLike, as_graph
 from jaxpoison.graph.data import Graph, SparseRows
 
 
@@ -21,16 +25,31 @@ class Injection(struct.PyTreeNode):
     labels: np.ndarray
     edges: np.ndarray
 
+    @classmethod
+    def create(cls, features: Any, labels: Any, edges: Any) -> Self:
+        """The poison of an attack of your own, from a dense or SciPy matrix and two lists."""
+        rows = SparseRows.of(checks.matrix("features", features))
+        edges = checks.integers("edges", edges) if len(edges) else np.zeros((0, 2), np.int64)
+        require(edges.shape[1:] == (2,), f"edges must have shape [E, 2], not {edges.shape}")
+        return cls(rows, checks.labels(labels, rows.shape[0]), np.sort(edges, axis=1)[:, ::-1])
 
-def inject(graph: Graph, poison: Injection) -> Graph:
+
+def inject(graph: GraphLike, poison: Injection) -> Graph:
     """`graph` with `poison` appended as labelled training nodes."""
+    require(isinstance(poison, Injection), f"poison must be an Injection: {type(poison).__name__}")
+    graph = graph if isinstance(graph, Graph) else as_graph(graph)
     size, edges = graph.num_nodes, np.asarray(poison.edges)
+    added, real = size + np.arange(len(poison.labels)), graph.features.to_scipy()
+    rows = poison.features.to_scipy()
+    if graph.origin and graph.origin.featureless:
+        # Data without features has no place for any, so these nodes too get rows of their own.
+        real = sp.eye_array(size, size + len(added), dtype=np.float32)
+        rows = sp.eye_array(len(added), size + len(added), k=size, dtype=np.float32)
     require(
-        poison.features.shape[1] == graph.features.shape[1] and (edges[:, 0] >= size).all(),
+        rows.shape[1] == real.shape[1] and (edges[:, 0] >= size).all(),
         "the poison was made for another graph: its feature count or node numbers do not fit",
     )
-    added = size + np.arange(len(poison.labels))
-    features = sp.vstack([graph.features.to_scipy(), poison.features.to_scipy()])
+    features = sp.vstack([real, rows])
     return graph.replace(
         edges=np.concatenate([graph.edges, edges]),
         features=SparseRows.of(features),

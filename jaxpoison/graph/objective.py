@@ -10,7 +10,7 @@ from jax import Array
 from scipy.special import log_softmax
 
 from jaxpoison.graph.classwise import class_sum, softmax
-from jaxpoison.graph.gcn import Task
+from jaxpoison.graph.data import Graph
 
 
 class Goal(struct.PyTreeNode):
@@ -19,22 +19,22 @@ class Goal(struct.PyTreeNode):
     beliefs: Array  # [classes, nodes]; a zero column is a node that does not count
 
     @classmethod
-    def self_training(cls, task: Task, clean_logits: Array, injected: int) -> Self:
-        """Every unlabelled node, by the mean prediction of GCNs trained on the clean graph."""
+    def self_training(cls, graph: Graph, clean_logits: np.ndarray, injected: int) -> Self:
+        """Every unlabelled node, by the mean prediction of models trained on the clean graph."""
         logits = np.asarray(clean_logits).mean(axis=0).T
         # A GCN stopped early is underconfident, so calibrate it on the validation labels.
         scales = np.geomspace(0.5, 16, 21)[:, None, None]
-        held_out = log_softmax(scales * logits[task.idx_val], axis=2)
-        fit = held_out[:, np.arange(len(task.idx_val)), task.val_labels].sum(axis=1)
+        held_out = log_softmax(scales * logits[graph.idx_val], axis=2)
+        fit = held_out[:, np.arange(len(graph.idx_val)), graph.positions(graph.idx_val)].sum(axis=1)
         beliefs = np.exp(log_softmax(scales[fit.argmax()] * logits, axis=1))
-        beliefs[task.idx_train] = beliefs[task.idx_val] = 0
+        beliefs[graph.idx_train] = beliefs[graph.idx_val] = 0
         return cls(jnp.asarray(np.pad(beliefs.T, ((0, 0), (0, injected))), jnp.float32))
 
     @classmethod
-    def train_error(cls, task: Task, injected: int) -> Self:
+    def train_error(cls, graph: Graph, injected: int) -> Self:
         """The real training nodes, by their labels: Eq. 8."""
-        beliefs = np.zeros((task.num_classes, task.features.shape[1] + injected), np.float32)
-        beliefs[task.train_labels, task.idx_train] = 1
+        beliefs = np.zeros((len(graph.classes), graph.num_nodes + injected), np.float32)
+        beliefs[graph.positions(graph.idx_train), graph.idx_train] = 1
         return cls(jnp.asarray(beliefs))
 
     @property

@@ -1,15 +1,12 @@
 """The five statistics of the NIPA paper's Table 5, defined so as to give its clean rows."""
 
 import dataclasses
-from typing import Any
 
-import jraph
 import numpy as np
 import scipy.sparse as sp
 
 from jaxpoison.errors import require
-from jaxpoison.graph.convert import as_graph
-from jaxpoison.graph.data import Graph
+from jaxpoison.graph.convert import GraphLike, as_graph
 
 WORD = 64
 # Exact path lengths take time N * E, so larger graphs use this many random sources.
@@ -36,7 +33,7 @@ class Statistics:
     triangles: int
 
 
-def statistics(graph: Graph | jraph.GraphsTuple | Any) -> Statistics:
+def statistics(graph: GraphLike) -> Statistics:
     """Of a graph, or of a symmetric SciPy matrix, in which a self-loop adds 1 to a degree."""
     adjacency = sp.csr_array(graph != 0) if sp.issparse(graph) else as_graph(graph).adjacency()
     require((adjacency != adjacency.T).nnz == 0, "the adjacency matrix must be symmetric")

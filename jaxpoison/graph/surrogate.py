@@ -17,8 +17,8 @@ from jax import Array
 from jaxpoison.graph.conditioning import condition
 from jaxpoison.graph.config import AttackConfig
 from jaxpoison.graph.data import Graph
-from jaxpoison.graph.gcn import Task
 from jaxpoison.graph.sparse import Matrix, to_device
+from jaxpoison.graph.task import Task
 
 COLD_ITERATIONS = 40
 WARM_ITERATIONS = 2

@@ -4,6 +4,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from jaxpoison.graph.data import Graph
+from jaxpoison.graph.draft import Draft
 
 HOMOPHILY = 0.75
 WORDS_PER_NODE = 24
@@ -35,4 +36,4 @@ def synthetic(
     authors = np.repeat(np.arange(nodes), WORDS_PER_NODE)
     words = draw(authors, np.arange(features) % classes, rng.lognormal(size=features), ON_TOPIC)
     adjacency, bags = indicator(citing, cited, nodes), indicator(authors, words, features)
-    return Graph.create(adjacency, bags, labels, seed=seed)
+    return Graph.of(Draft.of_matrices(adjacency, bags, labels, subject=None), seed)

@@ -28,6 +28,10 @@ class Config(struct.PyTreeNode):
         falling = np.linspace(self.epsilon_end, self.epsilon_start, rounds, dtype=np.float32)[::-1]
         return np.repeat(falling[:, None], batch, axis=1)
 
+    def frozen(self) -> "Config":
+        """For playing a trained policy: no learning, and a last batch without exploration."""
+        return self.replace(learning_rate=0.0, epsilon_end=0.0)
+
     def check(self) -> None:
         """Not in `__post_init__`, which would also run on tracers."""
         for name in ("discount", "epsilon_start", "epsilon_end", "learning_rate"):

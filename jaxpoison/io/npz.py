@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -10,9 +10,11 @@ import scipy.sparse as sp
 from jaxpoison.errors import naming, require
 from jaxpoison.graph import checks
 from jaxpoison.graph.data import Graph
-from jaxpoison.io.arrays import read_arrays, require_version
+from jaxpoison.graph.draft import Draft
+from jaxpoison.storage.arrays import read_arrays, require_version
 
 FORMAT_VERSION = 1
+MOST_GIB = 8
 CSR_PARTS = ("data", "indices", "indptr", "shape")
 SPLIT = ("idx_train", "idx_val", "idx_test")
 KEYS = {
@@ -22,10 +24,15 @@ KEYS = {
 }
 
 
+def is_npz(path: Path) -> bool:
+    with path.open("rb") as file:
+        return path.suffix.lower() == ".npz" or file.read(4) == b"PK\x03\x04"
+
+
 def read(path: Path, seed: int = 0, largest_component: bool = False) -> Graph:
     """The graph in `path`. `seed` draws whichever parts of the split the file lacks."""
     with naming(path):
-        return _to_graph(read_arrays(path, KEYS), seed, largest_component)
+        return _to_graph(read_arrays(path, KEYS, MOST_GIB), seed, largest_component, path)
 
 
 def _matrix(arrays: Mapping[str, np.ndarray], prefix: str, name: str) -> sp.csr_array:
@@ -35,7 +42,9 @@ def _matrix(arrays: Mapping[str, np.ndarray], prefix: str, name: str) -> sp.csr_
     return checks.sparse_rows(f"{name} ({prefix}_*)", *(arrays[key] for key in keys))
 
 
-def _to_graph(arrays: Mapping[str, np.ndarray], seed: int, largest_component: bool) -> Graph:
+def _to_graph(
+    arrays: Mapping[str, np.ndarray], seed: int, largest_component: bool, path: Path
+) -> Graph:
     require_version(arrays, FORMAT_VERSION)
     adjacency = _matrix(arrays, "adj", "adjacency")
     features: Any = arrays.get("attr_matrix")
@@ -47,19 +56,19 @@ def _to_graph(arrays: Mapping[str, np.ndarray], seed: int, largest_component: bo
         _, component = sp.csgraph.connected_components(adjacency, directed=False)
         keep = np.flatnonzero(component == np.bincount(component).argmax())
         features = None if features is None else features[keep]
-        return Graph.create(adjacency[keep][:, keep], features, labels[keep], seed=seed)
+        draft = Draft.of_matrices(adjacency[keep][:, keep], features, labels[keep], subject=None)
+        return Graph.of(draft, seed)
     split = {name: arrays[name] for name in SPLIT if name in arrays}
-    graph = Graph.create(adjacency, features, labels, seed=seed, **split)
-    if "idx_injected" in arrays:
-        return graph.replace(idx_injected=arrays["idx_injected"]).checked()
-    return graph
+    rest = {"split": split, "injected": arrays.get("idx_injected", ()), "subject": path}
+    return Graph.of(Draft.of_matrices(adjacency, features, labels, **rest), seed)
 
 
-def write(file: IO[bytes], graph: Graph) -> None:
+def write(graph: Graph, path: Path) -> None:
     """Write `graph` in the layout that `read` takes."""
     arrays: dict[str, Any] = {
         name: getattr(graph, name) for name in ("labels", *SPLIT, "idx_injected")
     }
     for prefix, matrix in (("adj", graph.adjacency()), ("attr", graph.features)):
         arrays |= {f"{prefix}_{part}": getattr(matrix, part) for part in CSR_PARTS}
-    np.savez_compressed(file, allow_pickle=False, format_version=FORMAT_VERSION, **arrays)
+    with path.open("wb") as file:
+        np.savez_compressed(file, allow_pickle=False, format_version=FORMAT_VERSION, **arrays)

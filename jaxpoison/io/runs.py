@@ -1,33 +1,87 @@
-"""The folder that one attack writes."""
+"""The folder that one command writes: its results or, until it ends, its checkpoints."""
 
+import contextlib
 import json
+import shutil
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from jaxpoison.errors import InputError, require
-from jaxpoison.io.atomic import Writers, write_together
+from jaxpoison.storage.atomic import Writers, sweep, write_together
 
 FORMAT_VERSION = 1
 REPORT = "result.json"
+UNFINISHED = "unfinished"
 
 
-def prepare(folder: Path, files: Iterable[str], inputs: Sequence[Path], overwrite: bool) -> None:
-    """Fail now, not after the attack, if `folder` cannot take a run without losing something."""
+@contextlib.contextmanager
+def running(
+    folder: Path, identity: str, files: Iterable[str], inputs: Sequence[Path], overwrite: bool
+) -> Iterator[Path]:
+    """Yields the folder for checkpoints, which is kept only if the block fails.
+
+    Fails now, not after the attack, if `folder` cannot take the run without losing something.
+    `identity` tells the run from any other.
+    """
+    own = folder / f"{UNFINISHED}-{identity}"
+    others = [
+        each for each in folder.glob(f"{UNFINISHED}-{'[0-9a-f]' * len(identity)}") if each != own
+    ]
+    require(
+        overwrite or not others,
+        f"{folder} holds another run, unfinished; repeat its command to finish it, "
+        "choose another --out, or pass --overwrite",
+    )
+    stale = [path for path in _earlier_files(folder) if not _is_input(path, inputs)]
     for path in (folder / name for name in (*files, REPORT)):
         if path.exists():
-            is_input = any(source.exists() and path.samefile(source) for source in inputs)
-            require(not is_input, f"{path} is the input; choose another --out")
-            require(overwrite, f"{path} already exists; choose another --out, or pass --overwrite")
+            require(not _is_input(path, inputs), f"{path} is the input; choose another --out")
+            # This run's own files are there only if it was killed while they took their names.
+            require(
+                overwrite or (own / REPORT).exists(),
+                f"{path} already exists; choose another --out, or pass --overwrite",
+            )
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
+        own.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=own).close()
     except OSError as error:
         raise InputError(f"cannot write to the folder {folder}: {error.strerror}") from error
+    sweep(folder)
+    sweep(own)
+    try:
+        yield own
+    except BaseException:
+        with contextlib.suppress(OSError):
+            own.rmdir()
+        raise
+    for path in set(stale) - set(_earlier_files(folder)):
+        path.unlink()
+    for each in (own, *others):
+        shutil.rmtree(each, ignore_errors=True)
 
 
-def write(folder: Path, files: Writers, report: dict[str, Any]) -> None:
-    """Write the files and the report, all or none."""
-    text = json.dumps({"format_version": FORMAT_VERSION, **report}, indent=2, allow_nan=False)
-    write_together(folder, {**files, REPORT: lambda path: path.write_text(text + "\n", "utf-8")})
+def write(own: Path, files: Writers, report: dict[str, Any]) -> None:
+    """Write the files and the report, all or none, beside the folder that `running` gave."""
+    report = {"format_version": FORMAT_VERSION, **report, "files": list(files)}
+    text = json.dumps(report, indent=2, allow_nan=False) + "\n"
+
+    def write_report(path: Path) -> None:
+        path.write_text(text, "utf-8")
+        (own / REPORT).touch()
+
+    write_together(own.parent, {**files, REPORT: write_report})
+
+
+def _earlier_files(folder: Path) -> list[Path]:
+    """The files that the run in `folder` says it wrote."""
+    try:
+        paths = [folder / name for name in json.loads((folder / REPORT).read_bytes())["files"]]
+    except (OSError, ValueError, KeyError, TypeError):
+        return []
+    return [p for p in paths if p.is_file() and p.resolve().is_relative_to(folder.resolve())]
+
+
+def _is_input(path: Path, inputs: Sequence[Path]) -> bool:
+    return any(each.exists() and path.samefile(each) for each in inputs)

@@ -1,140 +1,178 @@
-"""Facts as text: tab-separated names, or OpenKE's ids."""
+"""Facts by name in tables: one file or three, in and out."""
 
-import re
+import dataclasses
+import functools
 import tarfile
-from collections.abc import Iterable, Iterator, Sequence
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from jaxpoison.changes import announce, counted
 from jaxpoison.errors import InputError, naming, require
-from jaxpoison.kg.data import PARTS, KnowledgeGraph, first_occurrences
+from jaxpoison.io.columns import Schema, Stated
+from jaxpoison.io.dialects import Dialect
+from jaxpoison.io.tables import Table, find, suffix_of
+from jaxpoison.kg.data import PARTS, KnowledgeGraph
+from jaxpoison.kg.splitting import Rows, tidy_parts
+from jaxpoison.storage.atomic import Writers
 
-HEADER = ["head", "relation", "tail"]
-QUOTED = re.compile(r'"(?:[^"]|"")*"')
-SUFFIXES = (".txt", ".tsv", "")
-OPENKE_FILES = tuple(f"{stem}2id.txt" for stem in ("entity", "relation", *PARTS))
+FACTS = Schema(
+    "columns",
+    {
+        "head": ("head", "subject", "source", "head_label", "entity1", "from", "h", "s"),
+        "relation": ("relation", "predicate", "rel", "relation_label", "relationship", "r", "p"),
+        "tail": ("tail", "object", "target", "tail_label", "entity2", "to", "t", "o"),
+    },
+    required=("head", "relation", "tail"),
+)
+STEMS = {
+    "train": ("train", "training"),
+    "valid": ("valid", "val", "validation", "dev"),
+    "test": ("test", "testing"),
+}
+TABS = Dialect("\t")
 
 
-def read_folder(folder: Path) -> KnowledgeGraph:
-    """A folder in OpenKE's layout, or with train, valid and test files of names."""
-    files = {path.name.lower(): path for path in folder.iterdir() if path.is_file()}
-    if "train2id.txt" in files:
-        missing = [name for name in OPENKE_FILES if name not in files]
-        require(not missing, f"{folder} is in OpenKE's layout, but lacks {', '.join(missing)}")
-        return read_openke([files[name] for name in OPENKE_FILES])
-    parts = []
-    for part in PARTS:
-        found = [files[part + suffix] for suffix in SUFFIXES if part + suffix in files]
-        require(found, f"{folder} has no {part}.txt, {part}.tsv or {part}2id.txt")
-        require(len(found) == 1, f"{found[0]} and {found[-1]} both exist; keep one")
-        parts.append(read_facts(found[0]))
-    with naming(folder):
-        return _without_repeats(KnowledgeGraph.from_names(*parts))
+@dataclasses.dataclass(frozen=True)
+class Source:
+    """The tables as they came, which of their rows each part is, and the graph that they made."""
+
+    tables: Mapping[str, Table]
+    rows: Rows
+    clean: KnowledgeGraph
+
+
+def part_files(folder: Path) -> dict[str, Path]:
+    return {part: path for part, stems in STEMS.items() if (path := find(folder, *stems))}
+
+
+def read_files(
+    subject: object, paths: Mapping[str, Path], seed: int, columns: Stated = None
+) -> KnowledgeGraph:
+    """From the file of each part that there is. `subject` is what messages call them."""
+    schema = FACTS.stating(columns)
+    tables = {part: Table.read(path, schema, may_stop_short=True) for part, path in paths.items()}
+    return from_tables(subject, tables, seed, order_is_known=bool(columns))
 
 
 def read_archive(path: Path) -> KnowledgeGraph:
     """A checked download that holds train.txt, valid.txt and test.txt."""
-    with tarfile.open(path) as archive:
-        files = {PurePosixPath(member.name).stem: archive.extractfile(member) for member in archive}
-        parts = {stem: _facts(file.read()) for stem, file in files.items() if file}
-    return _without_repeats(KnowledgeGraph.from_names(**parts))
+    with tarfile.open(path) as archive, tempfile.TemporaryDirectory() as folder:
+        for member in archive:
+            if file := archive.extractfile(member):
+                Path(folder, PurePosixPath(member.name).name).write_bytes(file.read())
+        return read_files(None, part_files(Path(folder)), 0)
 
 
-def read_openke(paths: Sequence[Path]) -> KnowledgeGraph:
-    """The files of `OPENKE_FILES`, in that order."""
-    entities, relations = map(_read_names, paths[:2])
-    parts = [_read_ids(path) for path in paths[2:]]
-    with naming(paths[0].parent):
-        return _without_repeats(KnowledgeGraph(entities, relations, *parts))
+def from_tables(
+    subject: object, tables: dict[str, Table], seed: int, order_is_known: bool
+) -> KnowledgeGraph:
+    """It replaces the text in `tables` by ids as it goes, to keep the peak of memory down."""
+    entities, ends = _encoded(tables, "head", "tail")
+    relations, (links,) = _encoded(tables, "relation")
+    edges = np.cumsum([len(table) for table in tables.values()])[:-1]
+    facts = np.stack([ends[0], links, ends[1]], axis=1)
+    given = dict(zip(tables, np.split(facts, edges), strict=True))
+    changes = [line for table in tables.values() for line in table.changes]
+    train = tables["train"]
+    if not (order_is_known or train.has_header):
+        changes += _doubts(train, given["train"], entities, relations)
+    spare = train.cells.num_columns - len(FACTS.required)
+    with naming(subject):
+        kg, rows, tidied = tidy_parts(entities.to_pylist(), relations.to_pylist(), given, seed)
+    if subject is not None:
+        announce(subject, [*changes, *counted(spare, "column", "not used"), *tidied])
+    return kg.with_source(Source(tables, rows, kg))
+
+
+def _encoded(tables: dict[str, Table], *roles: str) -> tuple[pa.Array, np.ndarray]:
+    """The sorted names in the columns of `roles`, and `[roles, rows]` places among them."""
+    chunks = [c for role in roles for t in tables.values() for c in t.filled(role).chunks]
+    encoded = pa.chunked_array(chunks, pa.string()).dictionary_encode().combine_chunks()
+    del chunks
+    order = pc.sort_indices(encoded.dictionary).to_numpy()
+    names, ranks = encoded.dictionary.take(order), np.empty(len(order), np.int32)
+    ranks[order] = np.arange(len(order))
+    ids, start = ranks[encoded.indices.to_numpy()].reshape(len(roles), -1), 0
+    broken = pc.match_substring_regex(names, r"[\t\r\n]").to_numpy(zero_copy_only=False)
+    for part, table in tables.items():
+        own, start = ids[:, start : start + len(table)], start + len(table)
+        for row in np.flatnonzero(broken[own].any(axis=0))[:1] if broken.any() else ():
+            raise InputError(f"{table.where(row)} has a tab or a line break inside a name")
+        for role, column in zip(roles, own, strict=True) if table.dialect else ():
+            tables[part] = tables[part].with_column(
+                role, pa.DictionaryArray.from_arrays(column, names)
+            )
+    return names, ids
+
+
+def _doubts(table: Table, facts: np.ndarray, entities: pa.Array, relations: pa.Array) -> list[str]:
+    """Look for signs that a table without a header is not head, relation and tail."""
+    counts = [np.bincount(facts[:, i], minlength=len(entities)) for i in range(3)]
+    is_head = pc.is_in(relations, entities.filter(counts[0][: len(entities)] > 0))
+    require(
+        2 * is_head.true_count <= len(relations) or (counts[0] * counts[2]).any(),
+        f"{table.path}: its second column names what its first does, and its third never does. "
+        "State their order, as in --columns head,tail,relation",
+    )
+    if len(facts) < 100:
+        return []
+    (head, relation, tail), degrees = facts[0], counts[0] + counts[2]
+    is_alone = degrees[head] == degrees[tail] == counts[1][relation] == 1
+    doubt = "its first line read as a fact, though its names appear nowhere else; is it a header?"
+    return [doubt] * bool(is_alone)
 
 
 def read_facts(path: Path) -> list[list[str]]:
-    """Lines of head, relation and tail names, under an optional header."""
-    with naming(path):
-        return _facts(path.read_bytes())
+    """Head, relation and tail names, in the order of the file."""
+    table = Table.read(path, FACTS, may_stop_short=True)
+    columns = (table.filled(role).to_pylist() for role in FACTS.required)
+    return [*map(list, zip(*columns, strict=True))]
 
 
 def write_table(path: Path, rows: Iterable[Sequence[object]], *more_columns: str) -> None:
-    """Facts by name, each followed by its values for `more_columns`."""
-    lines = ("\t".join(map(_quoted, row)) + "\n" for row in (HEADER + list(more_columns), *rows))
-    path.write_text("".join(lines), encoding="utf-8", newline="")
+    """Facts by name, with tabs and a header, each followed by its values for `more_columns`."""
+    names, rows = [*FACTS.required, *more_columns], list(rows)
+    columns = [pa.array([str(row[i]) for row in rows], pa.string()) for i in range(len(names))]
+    Table(path, pa.table(columns, names=names), {}, TABS).write(path)
 
 
-def _lines(content: bytes) -> Iterator[tuple[int, str]]:
-    """Each line that is not blank, with its number."""
-    try:
-        text = content.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise InputError(f"it is not UTF-8 text; save it as UTF-8 ({error})") from error
-    lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
-    return ((number, line) for number, line in enumerate(lines, 1) if line.strip())
+def writers(kg: KnowledgeGraph) -> Writers:
+    """A file for each part and, if the facts came in one file, that one too."""
+    source = kg.source
+    if not (isinstance(source, Source) and kg.extends(source.clean)):
+        cells = pa.table(dict.fromkeys(FACTS.required, pa.array([], pa.string())))
+        roles = {role: i for i, role in enumerate(FACTS.required)}
+        blank = Table(Path("facts.tsv"), cells, roles, TABS, has_header=False)
+        return {
+            f"{p}.tsv": functools.partial(_write, kg, blank, None, getattr(kg, p)) for p in PARTS
+        }
+    added, tables, made = kg.train[len(source.clean.train) :], source.tables, {}
+    is_split = "valid" not in tables
+    is_whole = (
+        len(tables) == 1 and tables["train"].path.name.split(".")[0].lower() not in STEMS["train"]
+    )
+    for part, (given, rows) in source.rows.items():
+        table = tables.get(given, tables["train"])
+        name = part + (suffix_of(table.path) if table.dialect else ".parquet")
+        if part in tables and not is_whole and table.path.suffix:
+            name = table.path.name
+        some = rows if part not in tables or (is_split and part == "train") else None
+        made[name] = functools.partial(
+            _write, kg, table, some, added[: len(added) * (part == "train")]
+        )
+    if is_whole and (table := tables["train"]).path.suffix:
+        made[f"poisoned-{table.path.name}"] = functools.partial(_write, kg, table, None, added)
+    return made
 
 
-def _facts(content: bytes) -> list[list[str]]:
-    lines = list(_lines(content))
-    first = [name.lower() for name in _cells(lines[0][1])] if lines else []
-    columns = [first.index(name) for name in HEADER] if set(HEADER) <= set(first) else None
-    facts = []
-    for number, line in lines[1:] if columns else lines:
-        cells = _cells(line if columns else line.strip())
-        fact = [cells[i] for i in columns if i < len(cells)] if columns else cells
-        if len(fact) != 3 or not all(fact) or (columns and any(cells[len(first) :])):
-            raise InputError(f"line {number} is not three names with tabs between: {line[:80]!r}")
-        facts.append(fact)
-    return facts
-
-
-def _cells(line: str) -> list[str]:
-    """Only a cell quoted from end to end is unquoted: raw dumps hold names like `"Al"_Smith`."""
-    cells = [cell.strip() for cell in line.split("\t")]
-    if '"' not in line:
-        return cells
-    return [
-        cell[1:-1].replace('""', '"').strip() if QUOTED.fullmatch(cell) else cell for cell in cells
-    ]
-
-
-def _quoted(cell: object) -> str:
-    text = str(cell)
-    return '"' + text.replace('"', '""') + '"' if text.startswith('"') else text
-
-
-def _counted_lines(path: Path) -> list[tuple[int, str]]:
-    """The lines under OpenKE's count, which shows whether the file is whole."""
-    lines = list(_lines(path.read_bytes()))
-    require(lines and lines[0][1].strip().isdecimal(), "its first line must be the number of rows")
-    count = int(lines.pop(0)[1])
-    require(count == len(lines), f"its first line says {count} rows, but {len(lines)} follow")
-    return lines
-
-
-def _read_names(path: Path) -> tuple[str, ...]:
-    with naming(path):
-        names = {}
-        lines = _counted_lines(path)
-        for number, line in lines:
-            fields = line.strip().rsplit(maxsplit=1)
-            if len(fields) != 2 or not fields[1].isdecimal():
-                raise InputError(f"line {number} is not a name and an id: {line[:80]!r}")
-            names[int(fields[1])] = fields[0]
-        ids = range(len(lines))
-        require(names.keys() == set(ids), f"its ids must run from 0 to {len(ids) - 1}, once each")
-        return tuple(names[i] for i in ids)
-
-
-def _read_ids(path: Path) -> np.ndarray:
-    with naming(path):
-        lines = [line for _, line in _counted_lines(path)]
-        try:
-            ids = np.loadtxt(lines, np.int64, ndmin=2) if lines else np.zeros((0, 3), np.int64)
-        except ValueError as error:
-            raise InputError(f"rows must be three ids: head, tail, relation ({error})") from error
-        require(ids.shape[1] == 3, "rows must be three ids: head, tail, relation")
-        return ids[:, [0, 2, 1]]
-
-
-def _without_repeats(kg: KnowledgeGraph) -> KnowledgeGraph:
-    parts = (getattr(kg, part) for part in PARTS)
-    unique = (facts[first_occurrences(kg.codes(facts))] for facts in parts)
-    return KnowledgeGraph(kg.entities, kg.relations, *unique)
+def _write(kg: KnowledgeGraph, table: Table, rows: Any, added: np.ndarray, path: Path) -> None:
+    entities, relations = (pa.array(names, pa.string()) for names in (kg.entities, kg.relations))
+    names = zip(FACTS.required, (entities, relations, entities), added.T, strict=True)
+    columns = {table.roles[role]: among.take(ids) for role, among, ids in names}
+    (table if rows is None else table.rows(rows)).extended(len(added), columns).write(path)

@@ -5,6 +5,7 @@ from jaxpoison.kg.config import AttackConfig
 from jaxpoison.kg.data import KnowledgeGraph
 from jaxpoison.kg.evaluation import Effect, Evaluation, evaluate
 from jaxpoison.kg.ranking import Ranks, rank
+from jaxpoison.kg.scorer import Scorer
 from jaxpoison.kg.scoring import MODELS
 from jaxpoison.kg.training import fit
 from jaxpoison.kg.victim import Training, Victim
@@ -18,6 +19,7 @@ __all__ = [
     "Evaluation",
     "KnowledgeGraph",
     "Ranks",
+    "Scorer",
     "Training",
     "Victim",
     "evaluate",

@@ -1,11 +1,15 @@
 """A poison for a knowledge graph, and what every attack on one returns."""
 
 import dataclasses
+from typing import Any, Self
 
 import numpy as np
 
-from jaxpoison.kg.config import Goal
-from jaxpoison.kg.scoring import ModelName
+from jaxpoison.errors import InputError, require
+from jaxpoison.kg.config import AttackConfig, Goal
+from jaxpoison.kg.data import KnowledgeGraph
+from jaxpoison.kg.scorer import ModelChoice
+from jaxpoison.kg.targets import given_targets
 from jaxpoison.kg.victim import Training, Victim
 
 
@@ -25,8 +29,35 @@ class Additions:
     target: np.ndarray
     targets: np.ndarray
     goal: Goal
-    model: ModelName
+    model: ModelChoice
     training: Training
+
+    @classmethod
+    def create(
+        cls, kg: KnowledgeGraph, facts: Any, targets: Any, victim: Victim, goal: Goal = "sink"
+    ) -> Self:
+        """The poison of an attack of your own, by name or by id, as `victim` prices it.
+
+        A fact counts towards the first target with which it shares an entity, or else -1.
+        """
+        victim.check_names(kg)
+        cfg, facts = AttackConfig(targets=targets, goal=goal), kg.ids(facts)
+        require(not cfg.draws_targets, "targets must be a list of facts")
+        targets = given_targets(kg, cfg)
+        for fact in kg.names(facts[np.isin(kg.codes(facts), kg.codes(targets))]):
+            raise InputError(f"the poison holds the target {fact}")
+        first = np.full(len(kg.entities), len(targets))
+        np.minimum.at(first, targets[:, ::2], np.arange(len(targets))[:, None])
+        target = first[facts[:, ::2]].min(axis=1)
+        return cls(
+            facts=facts,
+            risk=1 - victim.plausibility(facts),
+            target=np.where(target < len(targets), target, -1),
+            targets=targets,
+            goal=goal,
+            model=victim.kind,
+            training=victim.training,
+        )
 
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)

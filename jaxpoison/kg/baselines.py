@@ -11,17 +11,19 @@ from jaxpoison.kg.config import AttackConfig
 from jaxpoison.kg.criage import criage_facts
 from jaxpoison.kg.data import KnowledgeGraph, first_occurrences
 from jaxpoison.kg.direct import direct_facts
+from jaxpoison.kg.footprint import pool_size
 from jaxpoison.kg.incidence import Links
 from jaxpoison.kg.risk import take_affordable
 from jaxpoison.kg.scene import SEARCH, Scene
-from jaxpoison.kg.scoring import MODELS
 from jaxpoison.kg.shortlist import Prospects, shortlists
 from jaxpoison.kg.spending import conclude, target_budgets
 from jaxpoison.kg.victim import Victim
 from jaxpoison.precision import single_precision
 from jaxpoison.seeding import host_rng
+from jaxpoison.storage.checkpoints import Folder
 
 RANDOM_DRAWS = 16_384
+CANDIDATE_BYTES = 40
 
 
 @single_precision
@@ -32,9 +34,10 @@ def direct_add(
     *,
     victim: Victim | None = None,
     progress: bool = False,
+    checkpoint: Folder = None,
 ) -> AttackResult:
     """The `cfg.facts` facts that best pull each target's head or tail against its gradient."""
-    scene = Scene.of(key, kg, cfg, victim, progress)
+    scene = Scene.of(key, kg, cfg, victim, progress, checkpoint)
     chosen = direct_facts(scene)
     return conclude(scene, *_trimmed(scene, chosen, chosen))
 
@@ -47,13 +50,14 @@ def criage(
     *,
     victim: Victim | None = None,
     progress: bool = False,
+    checkpoint: Folder = None,
 ) -> AttackResult:
     """The `cfg.facts` facts that CRIAGE's inverter decodes for each target."""
     require(
-        not MODELS[cfg.model].by_distance,
+        cfg.model in ("distmult", "complex"),
         f"criage needs a model that scores by a product (distmult or complex), not {cfg.model}",
     )
-    scene = Scene.of(key, kg, cfg, victim, progress)
+    scene = Scene.of(key, kg, cfg, victim, progress, checkpoint)
     return conclude(scene, *_trimmed(scene, criage_facts(scene)))
 
 
@@ -65,9 +69,10 @@ def random_facts(
     *,
     victim: Victim | None = None,
     progress: bool = False,
+    checkpoint: Folder = None,
 ) -> AttackResult:
     """Random facts about each target's head or tail, for as long as any fits the budget."""
-    scene = Scene.of(key, kg, cfg, victim, progress)
+    scene = Scene.of(key, kg, cfg, victim, progress, checkpoint)
     budgets, rng, chosen = target_budgets(scene), host_rng(scene.stream(SEARCH)), []
     for ends, budget in zip(scene.anchors, budgets, strict=True):
         sizes = (2, 2 * len(kg.relations), len(kg.entities))
@@ -86,9 +91,14 @@ def greedy_facts(
     *,
     victim: Victim | None = None,
     progress: bool = False,
+    checkpoint: Folder = None,
 ) -> AttackResult:
     """Facts in the order of their first-order benefit over their risk, while they fit."""
-    scene = Scene.of(key, kg, cfg, victim, progress)
+
+    def needs(targets: int) -> dict[str, float]:
+        return {"lower shortlist": CANDIDATE_BYTES * targets * pool_size(kg, cfg, targets)}
+
+    scene = Scene.of(key, kg, cfg, victim, progress, checkpoint, needs)
     budgets, chosen = target_budgets(scene), []
     for found, budget in zip(shortlists(scene, budgets, [_value]), budgets, strict=True):
         risks = np.where(found.benefit > 0, found.risk, np.inf)

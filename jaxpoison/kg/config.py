@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from jaxpoison.errors import require, require_choice, require_counts
 from jaxpoison.kg.risk import Budget, FactRisk, Total, implausibility, parse_budget
-from jaxpoison.kg.scoring import ModelName
+from jaxpoison.kg.scorer import ModelChoice
 from jaxpoison.kg.victim import Training
 
 Goal = Literal["sink", "raise"]
@@ -16,7 +16,7 @@ Plausibility = Literal["high", "low"]
 class AttackConfig:
     """The victim, the targets and the attacker's limits."""
 
-    model: ModelName = "transe"
+    model: ModelChoice = "transe"
     training: Training = dataclasses.field(default_factory=Training)
     targets: Any = None
     """How many targets to draw (None: 100, or all there are), or the facts, by name or by id."""
@@ -45,7 +45,7 @@ class AttackConfig:
     """Candidate facts kept for each target. None: every entity along those relations."""
 
     def __post_init__(self) -> None:
-        choices = {"model": ModelName, "plausibility": Plausibility, "goal": Goal, "risk": Total}
+        choices = {"plausibility": Plausibility, "goal": Goal, "risk": Total}
         for name, literal in choices.items():
             require_choice(self, name, literal)
         given = (name for name in ("ways", "shortlist") if getattr(self, name) is not None)

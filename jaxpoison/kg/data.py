@@ -1,5 +1,6 @@
 """A knowledge graph: facts as ids, with the names kept."""
 
+import copy
 import dataclasses
 import functools
 import hashlib
@@ -26,6 +27,8 @@ class KnowledgeGraph:
     train: np.ndarray
     valid: np.ndarray
     test: np.ndarray
+    # What the reader kept for the writer.
+    source: Any = dataclasses.field(default=None, compare=False)
 
     def __post_init__(self) -> None:
         for kind in ("entities", "relations"):
@@ -33,10 +36,15 @@ class KnowledgeGraph:
         for part in PARTS:
             object.__setattr__(self, part, self._checked_ids(part, getattr(self, part)))
         require(len(self.train), "train holds no fact")
+        require(
+            len(self.entities) ** 2 * len(self.relations) < 2**62,
+            "there are too many entities and relations: entities² x relations must be under 4e18",
+        )
         require(len(self.entities) > 1, "a knowledge graph needs at least two entities")
 
     def __repr__(self) -> str:
-        sizes = (f"{len(getattr(self, f.name)):,} {f.name}" for f in dataclasses.fields(self))
+        names = ("entities", "relations", *PARTS)
+        sizes = (f"{len(getattr(self, name)):,} {name}" for name in names)
         return f"KnowledgeGraph({', '.join(sizes)})"
 
     @classmethod
@@ -72,12 +80,29 @@ class KnowledgeGraph:
         return np.ravel_multi_index(tuple(np.moveaxis(facts, -1, 0)), shape)
 
     def in_training(self, facts: np.ndarray) -> np.ndarray:
-        codes, known = self.codes(facts), self._training_codes
-        return known[np.minimum(np.searchsorted(known, codes), len(known) - 1)] == codes
+        return among(self.codes(facts), self.training_codes)
 
     def with_facts(self, facts: np.ndarray) -> Self:
         """The same graph with `facts` added to its training set."""
-        return dataclasses.replace(self, train=np.concatenate([self.train, self.ids(facts)]))
+        return self.with_training(np.concatenate([self.train, self.ids(facts)]))
+
+    def with_training(self, facts: np.ndarray) -> Self:
+        """The same graph with `facts` as its training set."""
+        return self.with_parts(self.ids(facts), self.valid, self.test)
+
+    def with_parts(self, train: np.ndarray, valid: np.ndarray, test: np.ndarray) -> Self:
+        return type(self)(self.entities, self.relations, train, valid, test, self.source)
+
+    def with_source(self, source: Any) -> Self:
+        twin = copy.copy(self)
+        object.__setattr__(twin, "source", source)
+        return twin
+
+    def extends(self, other: Self) -> bool:
+        """Whether this is `other`, perhaps with more training facts at the end."""
+        ours = self.train[: len(other.train)], self.valid, self.test
+        same = map(np.array_equal, ours, (other.train, other.valid, other.test))
+        return (self.entities, self.relations) == (other.entities, other.relations) and all(same)
 
     @functools.cached_property
     def degrees(self) -> np.ndarray:
@@ -96,10 +121,10 @@ class KnowledgeGraph:
     @functools.cached_property
     def facts_digest(self) -> str:
         """Of the training facts, in any order."""
-        return hashlib.sha256(self._training_codes.astype("<i8").tobytes()).hexdigest()
+        return hashlib.sha256(self.training_codes.astype("<i8").tobytes()).hexdigest()
 
     @functools.cached_property
-    def _training_codes(self) -> np.ndarray:
+    def training_codes(self) -> np.ndarray:
         return np.sort(self.codes(self.train))
 
     def _checked_ids(self, name: str, facts: Any) -> np.ndarray:
@@ -109,7 +134,8 @@ class KnowledgeGraph:
             f"{name} must be [facts, 3] whole numbers, not {facts.dtype}{list(facts.shape)}",
         )
         sizes = (len(self.entities), len(self.relations), len(self.entities))
-        for row, column in np.argwhere((facts < 0) | (facts >= sizes))[:1]:
+        outside = (facts < 0) | (facts >= sizes)
+        for row, column in np.argwhere(outside)[:1] if outside.any() else ():
             kind = "relation" if column == RELATION else "entity"
             raise InputError(
                 f"row {row} of {name} has {kind} id {facts[row, column]}, "
@@ -120,12 +146,29 @@ class KnowledgeGraph:
 
 def first_occurrences(values: np.ndarray) -> np.ndarray:
     """A mask of the values that have not come before."""
-    mask = np.zeros(len(values), bool)
-    mask[np.unique(values, return_index=True)[1]] = True
+    # A plain sort is many times faster than a stable one, and few values repeat.
+    ordered = np.sort(values)
+    repeated = ordered[1:][ordered[1:] == ordered[:-1]]
+    mask = ~among(values, repeated)
+    doubtful = np.flatnonzero(~mask)
+    mask[doubtful[np.unique(values[doubtful], return_index=True)[1]]] = True
     return mask
 
 
+def among(values: np.ndarray, ordered: np.ndarray) -> np.ndarray:
+    """Whether each value is in the sorted array `ordered`."""
+    if not len(ordered):
+        return np.zeros(np.shape(values), bool)
+    return ordered[np.minimum(np.searchsorted(ordered, values), len(ordered) - 1)] == values
+
+
+class _Names(tuple):
+    """Names that have been checked, so that millions of them are not checked for every copy."""
+
+
 def _checked_names(kind: str, names: Iterable[str]) -> tuple[str, ...]:
+    if isinstance(names, _Names):
+        return names
     names, breaks = tuple(names), re.compile(r"[\t\r\n]")
     for name in names:
         if not (isinstance(name, str) and name and name == name.strip()) or breaks.search(name):
@@ -135,7 +178,7 @@ def _checked_names(kind: str, names: Iterable[str]) -> tuple[str, ...]:
     if len(set(names)) < len(names):
         repeated = names[first_occurrences(np.array(names)).argmin()]
         raise InputError(f"two {kind} are named {repeated!r}")
-    return names
+    return _Names(names)
 
 
 def _triples(name: str, facts: Iterable[Sequence[Any]]) -> list[Sequence[Any]]:

@@ -1,16 +1,18 @@
 """The victims' loss, and Adagrad steps that cost only the rows that they touch."""
 
 import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 from jax import Array
 
 from jaxpoison.kg.scoring import Embeddings, Model, Relation
 
 MASKED = -1e9
+SHARED_OPTIMISER = optax.scale_by_adam()
 
 
 class Batches(NamedTuple):
@@ -24,12 +26,13 @@ class Batches(NamedTuple):
 class Adagrad(NamedTuple):
     tables: Embeddings
     squares: Embeddings  # for each row, the sum of its mean squared gradients
+    shared: Any  # weights that all facts use, if the model has any; Adam trains those
+    moments: optax.OptState
 
     @classmethod
-    def of(cls, tables: Embeddings) -> "Adagrad":
-        return cls(
-            tables, jax.tree.map(lambda table: jnp.full(len(table), 1e-8, jnp.float32), tables)
-        )
+    def of(cls, tables: Embeddings, shared: Any = None) -> "Adagrad":
+        squares = jax.tree.map(lambda table: jnp.full(len(table), 1e-8, jnp.float32), tables)
+        return cls(tables, squares, shared, SHARED_OPTIMISER.init(shared))
 
 
 def softmax_loss(true: Array, rivals: Array) -> Array:
@@ -66,6 +69,7 @@ def descend(
     batches: Batches,
     steps: int,
     rates: Embeddings,
+    shared_rate: float,
     pace: float,
     penalty: float,
 ) -> Adagrad:
@@ -78,8 +82,14 @@ def descend(
         relations = facts[:, :1, 1] if model.projects else facts[..., 1]
         ids = Embeddings(entities, Relation(relations, facts[:, 0, 1] if model.projects else None))
         rows = jax.tree.map(lambda table, ids: table[ids], state.tables, ids)
-        loss = jax.grad(functools.partial(group_loss, model, penalty))
-        grads = jax.vmap(loss)(rows, entities, weights)
+
+        def loss(rows: Embeddings, shared: Any) -> Array:
+            of_group = functools.partial(group_loss, model.with_weights(shared), penalty)
+            return jax.vmap(of_group)(rows, entities, weights).sum()
+
+        grads, shared_grads = jax.grad(loss, (0, 1))(rows, state.shared)
+        changes, moments = SHARED_OPTIMISER.update(shared_grads, state.moments)
+        shared = optax.tree.add_scale(state.shared, -pace * shared_rate, changes)
         ids = jax.tree.map(jnp.ravel, ids)
         grads = jax.tree.map(lambda g, i: g.reshape(len(i), -1), grads, ids)
         squares = jax.tree.map(
@@ -93,6 +103,7 @@ def descend(
             change = -(pace * rate * jax.lax.rsqrt(total[i]))[:, None] * grad
             return table.at[i].add(change.reshape(-1, *table.shape[1:]))
 
-        return Adagrad(jax.tree.map(move, state.tables, squares, ids, grads, rates), squares)
+        tables = jax.tree.map(move, state.tables, squares, ids, grads, rates)
+        return Adagrad(tables, squares, shared, moments)
 
     return jax.lax.fori_loop(0, steps, update, state)

@@ -1,6 +1,8 @@
 """What a poison does to its targets in victims trained from scratch."""
 
 import dataclasses
+import functools
+import shutil
 from typing import Any, Self
 
 import jax
@@ -12,12 +14,12 @@ from jaxpoison.errors import require
 from jaxpoison.kg.additions import Additions
 from jaxpoison.kg.config import Goal
 from jaxpoison.kg.data import KnowledgeGraph
-from jaxpoison.kg.ranking import rank
-from jaxpoison.kg.scoring import ModelName
-from jaxpoison.kg.training import fit
+from jaxpoison.kg.recipe import Callback, Defence, Recipe
+from jaxpoison.kg.scorer import ModelChoice
 from jaxpoison.kg.victim import Training
 from jaxpoison.progress import progress_bar
-from jaxpoison.seeding import victim_keys
+from jaxpoison.seeding import MOST_SEEDS, victim_keys
+from jaxpoison.storage.checkpoints import Checkpoint, Folder
 
 SEEDS = 3
 
@@ -112,39 +114,44 @@ def evaluate(
     poison: Additions,
     seeds: int = SEEDS,
     *,
-    model: ModelName | None = None,
+    model: ModelChoice | None = None,
     training: Training | None = None,
+    victim: Callback | None = None,
+    defence: Defence | None = None,
     clean: Readings | None = None,
     progress: bool = False,
+    checkpoint: Folder = None,
 ) -> Evaluation:
-    """Train victims from scratch with and without `poison`, on paired seeds.
+    """Train victims from scratch with and without `poison`, on paired seeds, after `defence`.
 
-    They are of the kind that was attacked, unless `model` or `training` says otherwise. `clean`,
-    from an evaluation with the same key, targets and victims, saves training those again.
+    They are of the kind that was attacked, unless `model` or `training` says otherwise, or `victim`
+    trains them: from data and a seed to a function that scores `[n, 3]` ids. `clean`, from an
+    evaluation with the same key, targets and victims, saves training those again.
     """
     require(isinstance(poison, Additions), f"poison must be Additions: {type(poison).__name__}")
     require_seeds(seeds)
+    require(victim is None or callable(victim), "victim must be a function of data and a seed")
+    require(not (victim and (model or training)), "give either victim, or model and training")
     kind = model or poison.model
     settings = training or (poison.training if kind == poison.model else Training())
-    keys = victim_keys(key, seeds)
-    setting = (
-        kg.facts_digest,
-        kind,
-        settings,
-        jax.random.key_data(keys).tolist(),
-        poison.targets.tolist(),
-    )
+    recipe, keys = Recipe(kind, settings, victim, defence), victim_keys(key, seeds)
+    drawn = jax.random.key_data(keys).tolist()
+    setting = (kg.facts_digest, recipe, drawn, poison.targets.tolist())
     require(
         clean is None or clean.setting == setting,
         "clean comes from an evaluation with other data, targets, victims or seeds",
     )
 
     def readings(data: KnowledgeGraph) -> Readings:
-        rows = []
-        for seed_key in keys:
-            victim = fit(seed_key, data, kind, settings)
-            ranks = rank(victim, data, poison.targets)
-            rows.append((victim.score(poison.targets), ranks.raw, ranks.filtered))
+        rows, seen = [], functools.cache(lambda: recipe.seen(data))
+        for key in keys:
+            saved = Checkpoint(checkpoint, "readings", key, data, recipe, poison.targets)
+            # The victim's own checkpoint is large, and of no use once it has been read.
+            folder = saved.path and saved.path.with_suffix("")
+            read = functools.partial(recipe.read, key, seen, data, poison.targets, folder)
+            rows.append(saved.remember(read))
+            if folder:
+                shutil.rmtree(folder, ignore_errors=True)
             bar.update()
         scores, raw, filtered = map(np.stack, zip(*rows, strict=True))
         return Readings(scores, raw, filtered, setting)
@@ -158,3 +165,4 @@ def evaluate(
 
 def require_seeds(seeds: int) -> None:
     require(seeds >= 2, f"seeds must be at least 2, to tell an effect from noise, not {seeds}")
+    require(seeds <= MOST_SEEDS, f"seeds must be at most {MOST_SEEDS:,}, not {seeds}")

@@ -131,7 +131,7 @@ class Oracle(struct.PyTreeNode):
         near, far = map(Relation(vector, matrix).project, (anchor, partner))
         queries = model.move(near, vector, direction), model.move(far, vector, -direction)
         true = model.compare(queries[0], far)
-        losses = (softmax_loss(true, self.offset + _crowd_score(model, q, *crowd)) for q in queries)
+        losses = (softmax_loss(true, self.offset + model.crowd_score(q, *crowd)) for q in queries)
         sizes = size_penalty(model, anchor) + size_penalty(model, partner)
         return sum(losses) + self.penalty * sizes
 
@@ -141,20 +141,12 @@ def _spread(choices: Array, anchors: Array) -> Array:
     return choices[:, :1] * anchors[:1] + choices[:, 1:] * anchors[1:]
 
 
-def _crowd_score(model: Model, query: Array, mean: Array, variance: Array) -> Array:
-    """The log of a random entity's mean exponentiated score, up to a constant."""
-    if model.by_distance:
-        return -jnp.sqrt((jnp.square(query - mean) + variance).sum())
-    return (query * mean + jnp.square(query) * variance / 2).sum()
-
-
 @functools.partial(jax.jit, static_argnums=0)
 def _summarise(model: Model, tables: Embeddings, rivals: Array, facts: Array) -> tuple[Array, ...]:
     rivals = tables.entities[rivals]
 
     def moments(relation: Relation) -> tuple[Array, Array]:
-        seen = relation.project(rivals)
-        return seen.mean(axis=0), seen.var(axis=0)
+        return model.crowd(relation.project(rivals))
 
     means, variances = jax.lax.map(moments, tables.relations)
 
@@ -163,8 +155,9 @@ def _summarise(model: Model, tables: Embeddings, rivals: Array, facts: Array) ->
         query = model.query(tables.entities[fact[0]], relation, 1.0)
         scores = model.compare_all(query[None], relation.project(rivals))
         real = jax.nn.logsumexp(scores) - jnp.log(len(rivals))
-        gap = real - _crowd_score(model, query, means[fact[1]], variances[fact[1]])
-        return gap, jnp.square(query).sum()
+        gap = real - model.crowd_score(query, means[fact[1]], variances[fact[1]])
+        slope = jax.grad(model.compare, 1)(query, relation.project(tables.entities[fact[2]]))
+        return gap, jnp.square(slope).sum()
 
     reach = jnp.median(jnp.linalg.norm(rivals, axis=1))
     gaps, squares = jax.lax.map(probe, facts)

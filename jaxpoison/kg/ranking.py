@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -12,7 +13,7 @@ from jax import Array
 from jaxpoison.errors import require
 from jaxpoison.kg.data import PARTS, KnowledgeGraph
 from jaxpoison.kg.grouping import PADDING, group_by_relation
-from jaxpoison.kg.incidence import Incidence, both_ways
+from jaxpoison.kg.incidence import Incidence, Links, both_ways
 from jaxpoison.kg.scoring import Embeddings, Model
 from jaxpoison.kg.victim import Victim, require_finite
 from jaxpoison.precision import exact_products, single_precision
@@ -41,12 +42,29 @@ def rank(victim: Victim, kg: KnowledgeGraph, facts: Any = None) -> Ranks:
     """Rank `facts`, by default the test set. Filtering drops rivals that are facts of `kg`."""
     victim.check_names(kg)
     facts = kg.test if facts is None else kg.ids(facts)
+    compare = functools.partial(_compare, victim.model, victim.embeddings)
+    return _ranks(kg, facts, compare, victim.model.projects)
+
+
+@single_precision
+def rank_by(score: Callable[[np.ndarray], np.ndarray], kg: KnowledgeGraph, facts: Any) -> Ranks:
+    """The same under any function from `[n, 3]` ids to `[n]` scores."""
+
+    def compare(asked: Links, pairs: np.ndarray) -> tuple[Array, Array]:
+        everyone = np.arange(len(kg.entities))
+        rows = [score(Links(*query, everyone).facts()) for query in zip(*asked[:3], strict=True)]
+        return _sides(np.stack(rows), asked.partner, pairs)
+
+    return _ranks(kg, kg.ids(facts), compare, False)
+
+
+def _ranks(kg: KnowledgeGraph, facts: np.ndarray, compare: Callable, by_relation: bool) -> Ranks:
     require(len(facts), "there is no fact to rank")
     queries = both_ways(facts)
     known = Incidence(np.concatenate([getattr(kg, part) for part in PARTS]), len(kg.relations))
     first, last = known.span(queries.anchor, queries.way(len(kg.relations)))
     # Only a model that projects needs one relation for a whole chunk.
-    chunks = group_by_relation(queries.relation * victim.model.projects, QUERIES_AT_ONCE)
+    chunks = group_by_relation(queries.relation * by_relation, QUERIES_AT_ONCE)
     counts = np.where(chunks == PADDING, 0, (last - first)[chunks])
     most_rivals = 4 ** int(np.ceil(np.log2(counts.sum(axis=1).max() + 1) / 2))
     raw, filtered = np.empty((2, len(queries.anchor)))
@@ -57,7 +75,7 @@ def rank(victim: Victim, kg: KnowledgeGraph, facts: Any = None) -> Ranks:
         pairs = np.zeros((2, most_rivals), np.int32)
         pairs[:, : len(rows)] = rows, rivals
         asked = jax.tree.map(lambda column, chunk=chunk: column[chunk], queries)
-        balance, sides = jax.device_get(_compare(victim.model, victim.embeddings, asked, pairs))
+        balance, sides = jax.device_get(compare(asked, pairs))
         real = chunk != PADDING
         require_finite(balance[real])
         # A rival counts 1 if it scores higher and 1/2 if it ties; the answer is no rival.
@@ -71,10 +89,15 @@ def rank(victim: Victim, kg: KnowledgeGraph, facts: Any = None) -> Ranks:
 @functools.partial(jax.jit, static_argnums=0)
 @exact_products
 def _compare(model: Model, tables: Embeddings, asked: Any, pairs: Array) -> tuple[Array, Array]:
-    """Entities above the answer less those below it; and +1, 0 or -1 for each of `pairs`."""
     relations = tables.relations.take(asked.relation)
     queries = jax.vmap(model.query)(tables.entities[asked.anchor], relations, asked.direction)
     scores = model.compare_all(queries, relations.take(0).project(tables.entities))
-    answers = jnp.take_along_axis(scores, asked.partner[:, None], axis=1)
+    return _sides(scores, asked.partner, pairs)
+
+
+@jax.jit
+def _sides(scores: Array, partners: Array, pairs: Array) -> tuple[Array, Array]:
+    """Entities above the answer less those below it; and +1, 0 or -1 for each of `pairs`."""
+    answers = jnp.take_along_axis(scores, partners[:, None], axis=1)
     sides = jnp.where(jnp.isfinite(scores), jnp.sign(scores - answers), jnp.nan)
     return sides.sum(axis=1), sides[pairs[0], pairs[1]]

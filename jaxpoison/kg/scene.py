@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Callable
 from typing import Self
 
 import jax
@@ -12,15 +13,20 @@ from scipy.special import expit
 from jaxpoison.errors import require
 from jaxpoison.kg.config import AttackConfig
 from jaxpoison.kg.data import KnowledgeGraph, first_occurrences
+from jaxpoison.kg.footprint import training_needs
 from jaxpoison.kg.incidence import Incidence
 from jaxpoison.kg.risk import parse_budget
 from jaxpoison.kg.scoring import Embeddings, Model
-from jaxpoison.kg.targets import draw_targets, eligible_targets, given_targets
+from jaxpoison.kg.targets import draw_targets, eligible_targets, given_targets, target_count
 from jaxpoison.kg.training import fit
 from jaxpoison.kg.victim import Training, Victim
+from jaxpoison.memory import require_room
 from jaxpoison.seeding import host_rng
+from jaxpoison.storage.checkpoints import Folder
 
 VICTIM, TARGETS, DIRECT_ADD, SHORTLIST, SEARCH, REHEARSAL = range(6)
+# Of the victim's tables: the victim, a stand-in, a copy on the host and one in the making.
+TABLE_COPIES = 4
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -33,24 +39,37 @@ class Scene:
 
     @classmethod
     def of(
-        cls, key: Array, kg: KnowledgeGraph, cfg: AttackConfig, victim: Victim | None, shown: bool
+        cls,
+        key: Array,
+        kg: KnowledgeGraph,
+        cfg: AttackConfig,
+        victim: Victim | None,
+        shown: bool = False,
+        checkpoint: Folder = None,
+        needs: Callable[[int], dict[str, float]] = lambda targets: {},
     ) -> Self:
-        """Check everything first, then train the victim unless one is given."""
+        """Check everything first, then train the victim unless one is given.
+
+        `needs` gives the search's own bytes for a number of targets.
+        """
         require(isinstance(kg, KnowledgeGraph), f"kg must be a KnowledgeGraph: {type(kg).__name__}")
         require(isinstance(cfg, AttackConfig), f"cfg must be a rata.Config: {type(cfg).__name__}")
         rng = host_rng(jax.random.fold_in(key, TARGETS))
         facts = eligible_targets(rng, kg, cfg) if cfg.draws_targets else given_targets(kg, cfg)
-        if victim is None:
-            victim_key = jax.random.fold_in(key, VICTIM)
-            victim = fit(victim_key, kg, cfg.model, cfg.training, progress=shown)
-        else:
-            check_victim(victim, kg, cfg)
-        targets = draw_targets(rng, facts, victim, cfg) if cfg.draws_targets else facts
-        budgets = parse_budget(cfg.budget)[0]
+        count, budgets = target_count(facts, cfg), parse_budget(cfg.budget)[0]
         require(
-            budgets.shape in ((), (len(targets),)),
-            f"budget lists {budgets.size} risks, but there are {len(targets)} targets",
+            budgets.shape in ((), (count,)),
+            f"budget lists {budgets.size} risks, but there are {count} targets",
         )
+        if victim is not None:
+            check_victim(victim, kg, cfg)
+        training = victim.training if victim else cfg.training
+        tables = training_needs(kg, cfg.model, training, TABLE_COPIES)
+        require_room("the attack", tables | needs(count))
+        if victim is None:
+            own_key = jax.random.fold_in(key, VICTIM)
+            victim = fit(own_key, kg, cfg.model, training, progress=shown, checkpoint=checkpoint)
+        targets = draw_targets(rng, facts, victim, cfg) if cfg.draws_targets else facts
         return cls(key, kg, cfg, victim, targets)
 
     def stream(self, purpose: int) -> Array:
@@ -101,7 +120,7 @@ def check_victim(victim: Victim, kg: KnowledgeGraph, cfg: AttackConfig) -> None:
     victim.check_names(kg)
     require(victim.facts_digest == kg.facts_digest, "the victim was trained on other facts")
     require(
-        victim.name == cfg.model,
+        victim.kind == cfg.model,
         f"the victim is a {victim.name} model, but model is set to {cfg.model}",
     )
     require(

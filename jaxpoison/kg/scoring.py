@@ -6,7 +6,7 @@ other end. `direction` is +1 from head to tail and -1 from tail to head; both gi
 
 import dataclasses
 from collections.abc import Callable
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -55,7 +55,7 @@ def _rotate(entity: Array, phases: Array, direction: Direction) -> Array:
     return _multiply(entity, jnp.concatenate([jnp.cos(phases), jnp.sin(phases)]), direction)
 
 
-def _small(key: Array, count: int, dim: int) -> Array:
+def small_vectors(key: Array, count: int, dim: int) -> Array:
     return 0.1 * jax.random.normal(key, (count, dim))
 
 
@@ -68,7 +68,7 @@ class Model:
     """A scoring function, in the parts that let one matrix product score many entities."""
 
     move: Callable[[Array, Array, Direction], Array]
-    first_vectors: Callable[[Array, int, int], Array] = _small
+    first_vectors: Callable[[Array, int, int], Array] = small_vectors
     by_distance: bool = False  # minus the Euclidean distance; otherwise the dot product
     projects: bool = False
 
@@ -76,7 +76,14 @@ class Model:
         entity_key, relation_key = jax.random.split(key)
         matrices = jnp.tile(jnp.eye(dim)[None], (relations, 1, 1)) if self.projects else None
         vectors = self.first_vectors(relation_key, relations, dim)
-        return Embeddings(_small(entity_key, entities, dim), Relation(vectors, matrices))
+        return Embeddings(small_vectors(entity_key, entities, dim), Relation(vectors, matrices))
+
+    def first_weights(self, key: Array, dim: int) -> Any:
+        """Parameters that all facts share. Only a user's model has any."""
+        return None
+
+    def with_weights(self, weights: Any) -> "Model":
+        return self
 
     def compare(self, queries: Array, entities: Array) -> Array:
         """Scores of queries and projected entities, pair by pair."""
@@ -91,6 +98,16 @@ class Model:
             return products
         rows, columns = (jnp.square(each).sum(axis=1) for each in (queries, entities))
         return _minus_root(rows[:, None] + columns[None] - 2 * products)
+
+    def crowd(self, entities: Array) -> tuple[Array, Array]:
+        """What `crowd_score` needs to know of projected entities: their mean and variance."""
+        return entities.mean(axis=0), entities.var(axis=0)
+
+    def crowd_score(self, query: Array, mean: Array, variance: Array) -> Array:
+        """The log of a random entity's mean exponentiated score, up to a constant."""
+        if self.by_distance:
+            return -jnp.sqrt((jnp.square(query - mean) + variance).sum())
+        return (query * mean + jnp.square(query) * variance / 2).sum()
 
     def query(self, entity: Array, relation: Relation, direction: Direction) -> Array:
         return self.move(relation.project(entity), relation.vector, direction)

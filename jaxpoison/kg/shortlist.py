@@ -6,7 +6,6 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from jaxpoison.errors import require
 from jaxpoison.kg.benefit import scores_and_benefits
 from jaxpoison.kg.data import first_occurrences
 from jaxpoison.kg.grouping import PADDING, group_by_relation
@@ -17,7 +16,6 @@ from jaxpoison.seeding import host_rng
 ANCHORS_AT_ONCE = 16
 TARGETS_AT_ONCE = 128
 PROBES = 32
-MOST_CANDIDATES = 10_000_000
 
 
 class Prospects(NamedTuple):
@@ -80,14 +78,7 @@ class _Scan(NamedTuple):
 
 def shortlists(scene: Scene, budgets: np.ndarray, criteria: Sequence[Criterion]) -> list[Shortlist]:
     """Scan every entity along each anchor's promising ways, and keep each criterion's best."""
-    cfg, count = scene.cfg, len(scene.targets)
-    ways = min(cfg.ways or np.inf, 2 * len(scene.kg.relations))
-    kept = int(count * min(cfg.shortlist or np.inf, 2 * ways * len(scene.kg.entities)))
-    require(
-        kept <= MOST_CANDIDATES,
-        f"{kept:,} candidate facts are past the limit of {MOST_CANDIDATES:,}; "
-        "lower shortlist or the number of targets",
-    )
+    count = len(scene.targets)
     scan, edges = _Scan(scene, budgets, criteria), range(TARGETS_AT_ONCE, count, TARGETS_AT_ONCE)
     return [
         found for some in np.split(np.arange(count), edges) for found in _shortlists(scan, some)

@@ -39,12 +39,15 @@ def eligible_targets(rng: np.random.Generator, kg: KnowledgeGraph, cfg: AttackCo
     return facts
 
 
+def target_count(eligible: np.ndarray, cfg: AttackConfig) -> int:
+    return (cfg.targets or min(USUAL_COUNT, len(eligible))) if cfg.draws_targets else len(eligible)
+
+
 def draw_targets(
     rng: np.random.Generator, eligible: np.ndarray, victim: Victim, cfg: AttackConfig
 ) -> np.ndarray:
     """At random from the 500 most, or least, plausible; from that half, if it is smaller."""
-    count = cfg.targets or min(USUAL_COUNT, len(eligible))
-    scores = victim.score(eligible)
+    count, scores = target_count(eligible, cfg), victim.score(eligible)
     order = np.argsort(-scores if cfg.plausibility == "high" else scores, kind="stable")
     pool = order[: max(min(POOL, len(eligible) // 2), count)]
     return eligible[rng.choice(pool, count, replace=False)]

@@ -1,5 +1,7 @@
 """Train a victim from scratch."""
 
+import functools
+import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,12 +13,16 @@ from jaxpoison.errors import require
 from jaxpoison.kg.calibration import calibration_facts, platt
 from jaxpoison.kg.data import KnowledgeGraph
 from jaxpoison.kg.descent import Adagrad, Batches, descend
+from jaxpoison.kg.footprint import training_needs
 from jaxpoison.kg.grouping import PADDING, group_by_relation
-from jaxpoison.kg.scoring import MODELS, Embeddings, ModelName, Relation
+from jaxpoison.kg.scorer import ModelChoice, model_of
+from jaxpoison.kg.scoring import Embeddings, Model, Relation
 from jaxpoison.kg.victim import Training, Victim, scores
+from jaxpoison.memory import require_room
 from jaxpoison.precision import single_precision
 from jaxpoison.progress import progress_bar
 from jaxpoison.seeding import host_rng
+from jaxpoison.storage.checkpoints import Checkpoint, Folder
 
 # Many small groups, each with its own rivals, learn far faster than one set of rivals for a step.
 GROUP_SIZE, PROJECTING_GROUP_SIZE, MOST_GROUPS = 64, 32, 16
@@ -25,39 +31,52 @@ ENTITIES_FOR_A_GROUP = 256
 STEPS_AT_ONCE = 64
 LAST_PACE = 0.1
 
-_init = jax.jit(lambda model, *args: Adagrad.of(model.init(*args)), static_argnums=(0, 2, 3, 4))
-
 
 @single_precision
 def fit(
     key: Array,
     kg: KnowledgeGraph,
-    model: ModelName = "transe",
+    model: ModelChoice = "transe",
     training: Training = Training(),
     *,
     progress: bool = False,
+    checkpoint: Folder = None,
 ) -> Victim:
     """Train `model` on the training facts, and calibrate it on the validation facts."""
     require(isinstance(kg, KnowledgeGraph), f"kg must be a KnowledgeGraph: {type(kg).__name__}")
-    require(model in MODELS, f"model must be one of {', '.join(MODELS)}, not {model!r}")
+    scorer, rng = model_of(model), host_rng(key)
     require(len(kg.valid), "the data has no validation facts, which calibration needs")
+    require_room(f"training {model}", training_needs(kg, model, training, copies=2))
     cfg: Any = training.for_model(model)
-    scorer, rng = MODELS[model], host_rng(key)
-    state = _init(scorer, key, len(kg.entities), len(kg.relations), cfg.dim)
     matrix_rate = cfg.matrix_rate if scorer.projects else None
-    rates = Embeddings(cfg.learning_rate, Relation(cfg.relation_rate, matrix_rate))
+    rates = Embeddings(cfg.learning_rate, Relation(cfg.relation_rate, matrix_rate)), cfg.matrix_rate
+
+    def run_epoch(epoch: int, carry: tuple[Adagrad, str]) -> tuple[Adagrad, str]:
+        state, rng.bit_generator.state = carry[0], json.loads(str(carry[1]))
+        pace = 1 - (1 - LAST_PACE) * epoch / cfg.epochs
+        # Drawn while the device still works on the epoch before.
+        chunks = list(_epoch(rng, kg, scorer.projects, cfg.negatives))
+        jax.block_until_ready(state)
+        for batches, steps in chunks:
+            state = descend(scorer, state, batches, steps, *rates, pace, cfg.penalty)
+        return state, json.dumps(rng.bit_generator.state)
+
+    sizes = len(kg.entities), len(kg.relations), cfg.dim
+    saved = Checkpoint(checkpoint, "victim", key, kg.train, sizes, model, cfg)
+    first = _first_state(scorer, key, *sizes), json.dumps(rng.bit_generator.state)
     with progress_bar(f"training {model}", cfg.epochs, progress, unit="epoch") as bar:
-        for epoch in range(cfg.epochs):
-            pace = 1 - (1 - LAST_PACE) * epoch / cfg.epochs
-            # Drawn while the device still works on the epoch before.
-            chunks = list(_epoch(rng, kg, scorer.projects, cfg.negatives))
-            jax.block_until_ready(state)
-            for batches, steps in chunks:
-                state = descend(scorer, state, batches, steps, rates, pace, cfg.penalty)
-            bar.update()
-    tables = state.tables
+        state, draws = saved.loop(run_epoch, first, cfg.epochs, bar.update)
+    rng.bit_generator.state = json.loads(str(draws))
+    tables, weights = jax.device_put((state.tables, state.shared))
+    scorer = scorer.with_weights(weights)
     line = platt(*(scores(scorer, tables, facts) for facts in calibration_facts(rng, kg)))
-    return Victim(model, cfg, tables, *line, kg.names_digest, kg.facts_digest)
+    return Victim(model, cfg, tables, *line, kg.names_digest, kg.facts_digest, weights)
+
+
+@functools.partial(jax.jit, static_argnums=(0, 2, 3, 4))
+def _first_state(model: Model, key: Array, entities: int, relations: int, dim: int) -> Adagrad:
+    tables = model.init(key, entities, relations, dim)
+    return Adagrad.of(tables, model.first_weights(jax.random.fold_in(key, 2), dim))
 
 
 def _epoch(

@@ -10,9 +10,10 @@ import numpy as np
 from jax import Array
 from scipy.special import expit
 
-from jaxpoison.errors import require, require_choice, require_counts, require_positive
+from jaxpoison.errors import require, require_counts, require_positive
 from jaxpoison.kg.data import KnowledgeGraph
-from jaxpoison.kg.scoring import MODELS, Embeddings, Model, ModelName
+from jaxpoison.kg.scorer import ModelChoice, model_of
+from jaxpoison.kg.scoring import Embeddings, Model
 from jaxpoison.precision import exact_products, single_precision
 
 FACTS_AT_ONCE = 1024
@@ -25,6 +26,8 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
     "distmult": _PRODUCT,
     "complex": _PRODUCT,
 }
+# No matrix product scores a user's rivals, so each number costs far more.
+_CUSTOM_DIM = {"dim": 64}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -40,14 +43,15 @@ class Training:
     """Adagrad's first rate for entities. All rates fall evenly to a tenth."""
     relation_rate: float | None = None
     matrix_rate: float = 0.005
-    """The rate for TransR's projections."""
+    """The rate for TransR's projections, and for a `Scorer`'s shared weights."""
     penalty: float | None = None
     """The weight on the size of a fact's entities: squared L2 for distances, N3 for products."""
 
-    def for_model(self, model: str) -> "Training":
+    def for_model(self, model: ModelChoice) -> "Training":
         """These settings, checked, with no None left."""
         given = {name: value for name, value in vars(self).items() if value is not None}
-        settings = _DEFAULTS[model] | given
+        usual = (_DISTANCE if model_of(model).by_distance else _PRODUCT) | _CUSTOM_DIM
+        settings = _DEFAULTS.get(str(model), usual) | given
         whole = Training(**settings)
         require_counts(whole, "dim", "epochs", "negatives")
         require_positive(whole, "learning_rate", "relation_rate", "matrix_rate")
@@ -61,23 +65,25 @@ class Training:
 class Victim:
     """Embeddings, with what they were trained on and how their scores map to probabilities."""
 
-    name: ModelName
+    kind: ModelChoice
     training: Training
     embeddings: Embeddings
     slope: float
     intercept: float
     names_digest: str
     facts_digest: str
-
-    def __post_init__(self) -> None:
-        require_choice(self, "name", ModelName)
+    weights: Any = None  # a `Scorer`'s shared parameters
 
     def __repr__(self) -> str:
         return f"Victim({self.name}, {self.training})"
 
     @property
+    def name(self) -> str:
+        return str(self.kind)
+
+    @functools.cached_property
     def model(self) -> Model:
-        return MODELS[self.name]
+        return model_of(self.kind).with_weights(self.weights)
 
     @single_precision
     def score(self, facts: np.ndarray) -> np.ndarray:

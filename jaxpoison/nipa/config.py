@@ -1,14 +1,38 @@
 """NIPA's settings: the strongest that we know by default, the paper's through `Config.paper`."""
 
 import dataclasses
-from typing import Any, Literal, Self
+from collections.abc import Callable
+from typing import Any, Literal, NamedTuple, Self
+
+from jax import Array
 
 from jaxpoison import hdqn
-from jaxpoison.errors import require_choice, require_counts
+from jaxpoison.errors import require, require_choice, require_counts
 from jaxpoison.graph.config import AttackConfig
+from jaxpoison.graph.fitting import Model
 
-Surrogate = Literal["linear", "gcn"]
-Reward = Literal["change", "sign"]
+
+class Step(NamedTuple):
+    """What a reward of your own is told of one step.
+
+    Attributes:
+        gain: the default reward: the change in the attacker's objective, in nodes.
+        before, after: the surrogate's `[nodes, classes]` scores; injected nodes come last.
+        source, partner: the new edge's ends, as node numbers.
+        label: the source's label, as a position in `Graph.classes`.
+    """
+
+    gain: Array
+    before: Array
+    after: Array
+    source: Array
+    partner: Array
+    label: Array
+
+
+Surrogate = Literal["linear", "model", "gcn"]
+RewardName = Literal["change", "sign"]
+Reward = RewardName | Callable[[Step], Array]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -20,9 +44,13 @@ class Config(AttackConfig):
     batch: int | None = None
     """The most episodes played side by side. None: 8 on a CPU, 128 on an accelerator."""
     surrogate: Surrogate = "linear"
-    """What is refitted after every step: the fast linear model, or a whole GCN as in Eq. 9."""
+    """What is refitted after every step.
+
+    The fast linear model; `model` itself, for a few more epochs; or `model` from scratch, as the
+    GCN is in Eq. 9.
+    """
     reward: Reward = "change"
-    """The change in the objective, or only its sign as in Eq. 10."""
+    """The change in the objective, only its sign as in Eq. 10, or a JAX function of a `Step`."""
     choose_labels: bool = True
     """False is NIPA-w/o: injected nodes keep random labels."""
     one_label_starts: bool = True
@@ -42,7 +70,13 @@ class Config(AttackConfig):
         given = (name for name in ("episodes", "batch") if getattr(self, name) is not None)
         require_counts(self, "hidden", *given)
         require_choice(self, "surrogate", Surrogate)
-        require_choice(self, "reward", Reward)
+        if not callable(self.reward):
+            require_choice(self, "reward", RewardName)
+        require(
+            self.surrogate == "linear" or isinstance(self.model, Model),
+            f"surrogate={self.surrogate!r} trains model inside the search, so model must be a "
+            "gcn.Config or a Classifier, not a callback",
+        )
         self.learning.check()
 
     @classmethod

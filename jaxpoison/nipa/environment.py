@@ -1,23 +1,26 @@
 """NIPA's decision process: pick an injected node, a partner for it, and its label."""
 
 import dataclasses
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
 from flax import struct
 from jax import Array
 
-from jaxpoison.graph import gcn
+from jaxpoison.errors import require
+from jaxpoison.graph import fitting
 from jaxpoison.graph.arena import Arena, Plan
 from jaxpoison.graph.influence import Influence
 from jaxpoison.graph.propagation import Edits
 from jaxpoison.graph.surrogate import Linear
+from jaxpoison.graph.task import Task
 from jaxpoison.hdqn import Options
-from jaxpoison.nipa.config import Config, Reward, Surrogate
+from jaxpoison.nipa.config import Config, Reward, Step, Surrogate
 from jaxpoison.nipa.hints import Hints
 
 RANDOM_START = -1
+WARM_EPOCHS = 4
 
 
 class State(struct.PyTreeNode):
@@ -25,6 +28,8 @@ class State(struct.PyTreeNode):
     labels: Array
     fit: Linear | None
     influence: Influence | None
+    descent: fitting.Descent | None  # the attacker's own model, if that is the surrogate
+    logits: Array | None  # kept only for a user's reward
     errors: Array  # the objective, in nodes
     pace: Array  # a running mean of recent rewards
 
@@ -55,13 +60,16 @@ class Rules:
     hints: bool
     structure2vec: bool
     label_encoder: bool
-    model: gcn.Config
+    model: Any
 
     @classmethod
     def of(cls, cfg: Config) -> Self:
-        names = {field.name for field in dataclasses.fields(cls)} - {"smooth"}
-        smooth = cfg.objective == "self_training"
-        return cls(smooth=smooth, **{name: getattr(cfg, name) for name in names})
+        names = {field.name for field in dataclasses.fields(cls)} - {"smooth", "model"}
+        return cls(
+            smooth=cfg.objective == "self_training",
+            model=None if cfg.surrogate == "linear" else cfg.model,
+            **{name: getattr(cfg, name) for name in names},
+        )
 
 
 class Environment(struct.PyTreeNode):
@@ -88,16 +96,22 @@ class Environment(struct.PyTreeNode):
     def step(self, key: Array, state: State, chosen: tuple[Array, ...]) -> tuple[State, Array]:
         node, partner = chosen[:2]
         labels = state.labels.at[node].set(chosen[2]) if self.rules.choose_labels else state.labels
-        edits = state.edits.add(self.arena.budget.real + node, partner)
-        after = self._refit(key, edits, labels, state)
+        source = self.arena.budget.real + node
+        after = self._refit(key, state.edits.add(source, partner), labels, state)
         reward = after.errors - state.errors
         if self.rules.reward == "sign":
             reward = jnp.where(reward > 0, 1.0, -1.0)
+        elif callable(self.rules.reward):
+            before, now = (jnp.asarray(each.logits).T for each in (state, after))
+            step = Step(reward, before, now, source, partner, labels[node])
+            reward = jnp.asarray(self.rules.reward(step), jnp.float32)
+            require(reward.ndim == 0, f"reward must return one number, not {list(reward.shape)}")
         return after.replace(pace=0.9 * state.pace + 0.1 * reward), reward
 
     def _refit(self, key: Array, edits: Edits, labels: Array, before: State | None) -> State:
         rules, surrogate, goal = self.rules, self.arena.surrogate, self.arena.goal
         task, fit, influence = self.arena.poisoned(edits, labels), None, None
+        descent = None
         if rules.hints or rules.surrogate == "linear":
             fit = surrogate.fit(task, before.fit if before else None)
             logits = surrogate.logits(fit)
@@ -106,12 +120,27 @@ class Environment(struct.PyTreeNode):
                     surrogate, task, fit, goal, before.influence if before else None
                 )
         if rules.surrogate == "gcn":
-            logits = gcn.logits(gcn.fit(key, task, rules.model), task)
+            logits = rules.model.logits(fitting.fit(key, task, rules.model), task)
+        elif rules.surrogate == "model":
+            descent = self._descend(task, before.descent if before else None)
+            logits = rules.model.logits(descent.params, task)
         errors = goal.soft_errors(logits) if rules.smooth else goal.errors(logits)
         if influence and rules.smooth and rules.surrogate == "linear":
             # Otherwise part of each action's effect would be paid out as later steps' rewards.
             errors += influence.shortfall
-        return State(edits, labels, fit, influence, errors, jnp.zeros((), jnp.float32))
+        kept = logits if callable(rules.reward) else None
+        pace = jnp.zeros((), jnp.float32)
+        return State(edits, labels, fit, influence, descent, kept, errors, pace)
+
+    def _descend(self, task: Task, descent: fitting.Descent | None) -> fitting.Descent:
+        """Train on from `descent`. One key serves throughout, so chance moves no reward."""
+        model, key = self.rules.model, jax.random.key(0)
+        return jax.lax.fori_loop(
+            0,
+            WARM_EPOCHS if descent else model.epochs,
+            lambda _, now: fitting.epoch(key, task, model, now)[0],
+            descent or fitting.begin(key, task, model),
+        )
 
     def finish(self, state: State) -> tuple[tuple[Plan, Array], Array]:
         plan = Plan(state.edits.edges, state.labels)
@@ -152,5 +181,5 @@ class Environment(struct.PyTreeNode):
         )
         return Options(given, labels, jnp.ones(task.num_classes, bool))
 
-    def _task(self, state: State) -> gcn.Task:
+    def _task(self, state: State) -> Task:
         return self.arena.poisoned(state.edits, state.labels)

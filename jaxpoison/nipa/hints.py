@@ -12,9 +12,9 @@ from jax import Array
 
 from jaxpoison.graph.arena import Arena
 from jaxpoison.graph.classwise import class_max, class_sum, softmax
-from jaxpoison.graph.gcn import Task
 from jaxpoison.graph.influence import Influence
 from jaxpoison.graph.surrogate import Linear
+from jaxpoison.graph.task import Task
 
 EVERY_NODE = slice(None)
 

@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxpoison.graph.gcn import Task
+from jaxpoison.graph.task import Task
 from jaxpoison.hdqn import Head, Options
 from jaxpoison.nipa.environment import RANDOM_START, Environment, Situation
 

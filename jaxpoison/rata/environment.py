@@ -10,11 +10,12 @@ import jax.numpy as jnp
 from flax import struct
 from jax import Array
 
+from jaxpoison.errors import require
 from jaxpoison.hdqn import Options
 from jaxpoison.kg.neighbourhood import Springs
 from jaxpoison.kg.oracle import Oracle
 from jaxpoison.rata import hints
-from jaxpoison.rata.config import Config
+from jaxpoison.rata.config import Config, Reward
 from jaxpoison.rata.hints import STOP, State
 from jaxpoison.rata.pools import TINY, Pool
 
@@ -35,12 +36,22 @@ class Rules(struct.PyTreeNode):
     horizon: int = struct.field(pytree_node=False)
     ways: int = struct.field(pytree_node=False)
     shares_credit: bool = struct.field(pytree_node=False)
+    reward: Reward | None = struct.field(pytree_node=False)
 
     @classmethod
     def of(cls, cfg: Config, slope: float, relations: int) -> Self:
         ways = min(cfg.ways or 2 * relations, 2 * relations)
         numbers = (cfg.sign, abs(slope), float(cfg.length_bonus), cfg.may_stop, cfg.risk == "sum")
-        return cls(*numbers, cfg.most_facts, ways, cfg.credit == "shared")
+        return cls(*numbers, cfg.most_facts, ways, cfg.credit == "shared", cfg.reward)
+
+    def pay(self, gain: Array, facts: Array, risk: Array) -> Array:
+        """The final reward: the user's, or else the paper's on the logit scale."""
+        if self.reward is None:
+            paid = self.slope * gain * (1 - 1 / jnp.maximum(facts, 1) + self.length_bonus)
+        else:
+            paid = jnp.asarray(self.reward(self.slope * gain, facts, risk), jnp.float32)
+            require(paid.ndim == 0, f"reward must return one number, not {list(paid.shape)}")
+        return jnp.where(facts > 0, paid, 0)
 
 
 class Environment(struct.PyTreeNode):
@@ -102,7 +113,6 @@ class Environment(struct.PyTreeNode):
 
 
 def _settle(env: Environment, state: State) -> tuple[Outcome, Array]:
-    """The paper's final reward, on the logit scale."""
     pool, rules, added = state.pool, env.rules, jnp.float32(state.chosen >= 0)
 
     def gain_with(weights: Array) -> Array:
@@ -111,16 +121,17 @@ def _settle(env: Environment, state: State) -> tuple[Outcome, Array]:
         springs = jax.tree.map(lambda *parts: jnp.concatenate(parts), pool.own, poison)
         return rules.sign * (env.oracle.score(pool.target, springs) - env.unpoisoned[state.start])
 
-    length = added.sum()
-    factor = rules.slope * (1 - 1 / jnp.maximum(length, 1) + rules.length_bonus) * (length > 0)
+    length, risks = added.sum(), jnp.where(added, pool.risk[state.chosen], 0)
+    risk = jnp.where(rules.risks_add, risks.sum(), risks.max())
     if not rules.shares_credit:
         gain = gain_with(added)
-        return Outcome(state.chosen, gain * (length > 0)), factor * gain
+        return Outcome(state.chosen, gain * (length > 0)), rules.pay(gain, length, risk)
     gain, margins = jax.value_and_grad(gain_with)(added)
+    paid, worth = jax.value_and_grad(rules.pay)(gain, length, risk)
     # Each fact gets its marginal gain. What those leave unexplained is shared by their size.
-    margins, sizes = margins * added, (jnp.abs(margins) + TINY) * added
-    shares = margins + (gain - margins.sum()) * sizes / jnp.maximum(sizes.sum(), TINY)
-    return Outcome(state.chosen, gain * (length > 0)), factor * shares
+    margins, sizes = worth * margins * added, (jnp.abs(margins) + TINY) * added
+    shares = margins + (paid - margins.sum()) * sizes / jnp.maximum(sizes.sum(), TINY)
+    return Outcome(state.chosen, gain * (length > 0)), shares
 
 
 @jax.jit

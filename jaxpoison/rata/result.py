@@ -1,14 +1,12 @@
 """What RATA returns."""
 
 import dataclasses
-from typing import Any
 
 import numpy as np
 
+from jaxpoison.hdqn.policies import Policy
 from jaxpoison.kg.additions import AttackResult
 from jaxpoison.kg.victim import Victim
-
-Policy = dict[str, Any]
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Algorithm 1 for many targets at once: one agent plays, and each keeps its best episode."""
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -9,7 +10,8 @@ import numpy as np
 from jax import Array
 
 from jaxpoison import hdqn
-from jaxpoison.errors import require
+from jaxpoison.hdqn.policies import Policy, require_fit
+from jaxpoison.kg.data import KnowledgeGraph
 from jaxpoison.kg.neighbourhood import neighbourhoods
 from jaxpoison.kg.oracle import Oracle
 from jaxpoison.kg.scene import REHEARSAL, SEARCH, Scene, check_victim
@@ -20,24 +22,32 @@ from jaxpoison.kg.victim import Victim, require_finite
 from jaxpoison.progress import progress_bar
 from jaxpoison.rata.config import Config
 from jaxpoison.rata.environment import Environment, Rules
+from jaxpoison.rata.footprint import MOST_TARGETS_AT_ONCE, search_needs
 from jaxpoison.rata.network import Network
 from jaxpoison.rata.pools import CRITERIA, pools
-from jaxpoison.rata.result import History, Policy, Result
+from jaxpoison.rata.result import History, Result
 from jaxpoison.seeding import host_rng
-from jaxpoison.timing import Stopwatch
+from jaxpoison.storage.checkpoints import Checkpoint, Folder
 
-MOST_TARGETS_AT_ONCE = 128
 # Few targets are each played several times a round, or the agent might never try adding a fact.
 FEWEST_EPISODES_AT_ONCE = 8
 
 
 def search(
-    scene: Scene, cfg: Config, policy: Policy | None, stand_in: Victim | None, progress: bool
+    key: Array,
+    kg: KnowledgeGraph,
+    cfg: Config,
+    policy: Policy | None,
+    models: tuple[Victim | None, Victim | None],
+    progress: bool,
+    checkpoint: Folder,
 ) -> Result:
-    count = len(scene.targets)
+    """`models` are the victim and its stand-in, where they are already trained."""
+    (victim, stand_in), needs = models, functools.partial(search_needs, kg, cfg)
+    scene = Scene.of(key, kg, cfg, victim, progress, checkpoint, needs)
+    count, recipe = len(scene.targets), (kg, cfg.model, scene.victim.training)
     if stand_in is None:
-        key = scene.stream(REHEARSAL)
-        stand_in = fit(key, scene.kg, cfg.model, scene.victim.training, progress=progress)
+        stand_in = fit(scene.stream(REHEARSAL), *recipe, progress=progress, checkpoint=checkpoint)
     check_victim(stand_in, scene.kg, cfg)
     init_key, play_key = jax.random.split(scene.stream(SEARCH))
     with progress_bar("rata", cfg.episodes * count, progress, unit="episode") as bar:
@@ -45,27 +55,30 @@ def search(
         budgets = target_budgets(scene)
         lists = shortlists(scene, budgets, CRITERIA)
         envs = _environments(host_rng(init_key), scene, cfg, stand_in, lists, budgets)
-        trainer = _trainer(init_key, envs[0], cfg, policy)
+        saved = Checkpoint(checkpoint, "rata", scene, stand_in, policy)
+        trainer = _trainer(init_key, envs[0], cfg, policy, saved)
         bar.set_postfix_str("")
-        with Stopwatch() as watch:
+        with saved:
             played = _play(play_key, trainer, envs, cfg, lambda: bar.update(count))
     chosen, gain, returns = (
         column[:, : _round_size(count)].reshape(-1, count, *column.shape[2:]) for column in played
     )
     require_finite(gain)
-    best = chosen[gain.argmax(axis=0), np.arange(count)]
+    # A user's reward says what is wanted, so the gain must not overrule it.
+    merit = returns if cfg.reward else gain
+    winners, helps = (merit.argmax(axis=0), np.arange(count)), merit.max(axis=0) > 0
     # Adding nothing is always possible, and better than a poison that works the wrong way.
-    best[gain.max(axis=0) <= 0] = -1
+    best = np.where(helps[:, None], chosen[winners], -1)
     facts = [found.facts[places[places >= 0]] for found, places in zip(lists, best, strict=True)]
     history = History(gain, returns, (chosen >= 0).sum(axis=-1))
     return Result(
         **vars(conclude(scene, budgets, facts)),
-        expected_gain=gain.max(axis=0, initial=0),
+        expected_gain=np.where(helps, gain[winners], 0),
         policy=trainer.params,
         stand_in=stand_in,
         history=history,
         steps=int(history.facts.sum()),
-        search_seconds=watch.run_seconds,
+        search_seconds=saved.run_seconds,
     )
 
 
@@ -89,15 +102,16 @@ def _environments(
     return [Environment.of(rules, oracle, pools(scene, r, lists, budgets, own)) for r in rows]
 
 
-def _trainer(key: Array, env: Environment, cfg: Config, policy: Policy | None) -> hdqn.Trainer:
+def _trainer(
+    key: Array, env: Environment, cfg: Config, policy: Policy | None, saved: Checkpoint
+) -> hdqn.Trainer:
     network = Network(cfg.hidden)
     fresh = network.init(key, env)
-    require(
-        policy is None or jax.tree.map(np.shape, policy) == jax.tree.map(np.shape, fresh),
-        f"policy is not a RATA policy with hidden={cfg.hidden}",
-    )
+    if policy is not None:
+        require_fit(policy, fresh, "use the settings that it was trained with")
     room = max(cfg.learning.replay_capacity, len(env.unpoisoned) * env.horizon)
-    return hdqn.Trainer(env, network, policy or fresh, cfg.learning.replace(replay_capacity=room))
+    learning = cfg.learning.replace(replay_capacity=room)
+    return hdqn.Trainer(env, network, policy or fresh, learning, saved)
 
 
 def _play(
@@ -113,7 +127,8 @@ def _play(
     for epsilons in cfg.learning.epsilons(cfg.episodes, len(starts)):
         for env in envs:
             trainer.problem = env
-            batch = trainer.play(jax.random.fold_in(key, len(played)), starts, epsilons)
+            last = len(played) + 1 == cfg.episodes * len(envs)
+            batch = trainer.play(jax.random.fold_in(key, len(played)), starts, epsilons, last=last)
             played.append((*batch.outcomes, batch.returns))
         on_round()
     return [

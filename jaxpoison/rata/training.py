@@ -5,13 +5,14 @@ import dataclasses
 from jax import Array
 
 from jaxpoison.errors import require
+from jaxpoison.hdqn.policies import Policy, require_kind
 from jaxpoison.kg.data import KnowledgeGraph
-from jaxpoison.kg.scene import Scene
 from jaxpoison.kg.victim import Victim
 from jaxpoison.precision import single_precision
 from jaxpoison.rata.config import Config
-from jaxpoison.rata.result import Policy, Result
+from jaxpoison.rata.result import Result
 from jaxpoison.rata.search import search
+from jaxpoison.storage.checkpoints import Folder
 
 
 @single_precision
@@ -23,14 +24,16 @@ def train(
     victim: Victim | None = None,
     stand_in: Victim | None = None,
     progress: bool = False,
+    checkpoint: Folder = None,
 ) -> Result:
     """Learn to add facts that move the targets within the budget.
 
     `victim` prices the facts. The oracle refits `stand_in`, the same model from another seed, so
     that the agent is paid only for what outlasts retraining. Each is trained unless given.
+    Progress is saved in the folder `checkpoint`, and the same call goes on from there.
     """
     require(isinstance(cfg, Config), f"cfg must be a rata.Config, not {type(cfg).__name__}")
-    return search(Scene.of(key, kg, cfg, victim, progress), cfg, None, stand_in, progress)
+    return search(key, kg, cfg, None, (victim, stand_in), progress, checkpoint)
 
 
 @single_precision
@@ -44,12 +47,13 @@ def attack(
     stand_in: Victim | None = None,
     tries: int = 1,
     progress: bool = False,
+    checkpoint: Folder = None,
 ) -> Result:
     """Attack with a trained `policy` and no learning, keeping each target's best of `tries`.
 
     The last try is greedy, and any before it explore.
     """
     require(isinstance(cfg, Config), f"cfg must be a rata.Config, not {type(cfg).__name__}")
-    frozen = cfg.learning.replace(learning_rate=0.0, epsilon_end=0.0)
-    cfg = dataclasses.replace(cfg, episodes=tries, learning=frozen)
-    return search(Scene.of(key, kg, cfg, victim, progress), cfg, policy, stand_in, progress)
+    require_kind(policy, "RATA", {"state", "heads"}, cfg.hidden)
+    cfg = dataclasses.replace(cfg, episodes=tries, learning=cfg.learning.frozen())
+    return search(key, kg, cfg, policy, (victim, stand_in), progress, checkpoint)

@@ -1,10 +1,12 @@
 import jax
+import networkx as nx
 import numpy as np
 import pytest
 import scipy.sparse as sp
 
 import jaxpoison
 from jaxpoison import Graph, InputError
+from jaxpoison.graph import scaling
 
 RING = np.roll(np.eye(40), 1, axis=1)
 LABELS = np.arange(40) % 2
@@ -41,6 +43,62 @@ def test_jraph_round_trip(graph):
     assert_same(jaxpoison.from_jraph(jaxpoison.to_jraph(graph), seed=9), graph)
 
 
+def test_arrays_round_trip_with_text_labels():
+    labels = ["cat", "dog", None, float("nan")] * 10
+    graph = create(labels=labels)
+    assert graph.label_names == ["cat", "dog", None, None] * 10
+    again = Graph.create(**jaxpoison.to_arrays(graph), seed=5)
+    assert again.label_names == graph.label_names
+    assert_same(again.replace(origin=None), graph.replace(origin=None))
+
+
+@pytest.mark.parametrize("kind", [nx.Graph, nx.DiGraph, nx.MultiGraph, nx.MultiDiGraph])
+@pytest.mark.parametrize("seed", range(3))
+def test_networkx_round_trip(kind, seed):
+    rng, network = np.random.default_rng(seed), kind(name="mine")
+    ids = [7, "7", "007", (1, 2), "injected_0", *range(10, 40)]
+    for node in ids:
+        network.add_node(node, club=rng.choice(["a", "b"]), age=rng.random(), words=rng.random(3))
+    network.add_weighted_edges_from((ids[a], ids[b], 2) for a, b in rng.integers(35, size=(60, 2)))
+    graph = jaxpoison.from_networkx(network, "club", ["age", "words"], seed)
+    expected = nx.to_numpy_array(nx.Graph(network)) * (1 - np.eye(35)) > 0
+    np.testing.assert_array_equal(graph.adjacency().toarray(), expected)
+
+    poison = jaxpoison.Injection.create([[1, 2, 3, 4]], [1], [(3, 35)])
+    back = jaxpoison.to_networkx(poisoned := jaxpoison.inject(graph, poison))
+    assert type(back) is kind and list(back) == [*ids, "injected_1"] and len(network) == 35
+    assert list(back.subgraph(ids).edges(data=True)) == list(network.subgraph(ids).edges(data=True))
+    assert back.nodes["injected_1"]["club"] == "b" and back.has_edge((1, 2), "injected_1")
+    again = jaxpoison.from_networkx(back, "club", ["age", "words"], seed + 1)
+    assert (again.adjacency() != poisoned.adjacency()).nnz == 0
+    assert_same(*(each.replace(origin=None, edges=None) for each in (again, poisoned)))
+
+
+def test_any_graph_goes_to_networkx_and_attacks_take_one(graph, cfg):
+    network = jaxpoison.to_networkx(graph)
+    assert_same(jaxpoison.from_networkx(network).replace(origin=None), graph)
+    poisons = (
+        jaxpoison.baselines.random(jax.random.key(0), g, cfg).poison for g in (network, graph)
+    )
+    assert_same(*poisons)
+    with pytest.raises(InputError, match=r"no node has the attribute 'label'.*'club'"):
+        jaxpoison.from_networkx(nx.karate_club_graph())
+
+
+def test_features_on_very_different_scales_cost_no_accuracy(graph):
+    scales = 10.0 ** np.random.default_rng(0).integers(-6, 7, graph.features.shape[1])
+    skewed = Graph.create(
+        **jaxpoison.to_arrays(graph) | {"features": graph.dense_features() * scales}
+    )
+    plain, levelled = (jaxpoison.accuracy(jax.random.key(0), each) for each in (graph, skewed))
+    assert levelled.mean() > plain.mean() - 0.02
+    years = np.c_[2000 + LABELS, np.full(40, 1e9), 1e-3 * np.arange(40)]
+    np.testing.assert_allclose(
+        scaling.levelled(sp.csr_array(years), []).toarray(),
+        (years - years.mean(axis=0)) / np.maximum(years.std(axis=0), 1e-9),
+    )
+
+
 def test_a_graph_on_the_device_is_accepted(graph):
     assert_same(jax.device_put(graph).checked(), graph)
 
@@ -55,14 +113,14 @@ def test_a_graph_on_the_device_is_accepted(graph):
         ({"adjacency": RING[:, :39]}, "square"),
         ({"labels": LABELS + 0.5}, "whole numbers"),
         ({"labels": np.eye(40)}, "one class number"),
-        ({"labels": ["a"] * 40}, "whole numbers"),
+        ({"labels": [""] * 40}, "no node has a label"),
         ({"idx_train": []}, "idx_train is empty"),
         ({"idx_val": np.zeros(40, bool)}, "idx_val is empty"),
         ({"idx_test": [40]}, "idx_test holds index 40, out of range"),
         ({"idx_test": [-1]}, "index -1"),
         ({"idx_train": LABELS}, "repeats a node"),
         ({"idx_train": [1, 2], "idx_test": [2]}, "overlap: both hold node 2"),
-        ({"idx_train": [0], "labels": LABELS - 1}, "negative"),
+        ({"idx_train": [0], "labels": LABELS - 1}, "idx_train is empty"),
     ],
 )
 def test_bad_input_names_its_cause(arguments, cause):

@@ -10,8 +10,7 @@ from jaxpoison.io import npz
 
 @pytest.fixture
 def path(graph, tmp_path):
-    with (tmp_path / "graph.npz").open("wb") as file:
-        npz.write(file, graph)
+    npz.write(graph, (tmp_path / "graph.npz"))
     return tmp_path / "graph.npz"
 
 
@@ -25,8 +24,7 @@ def rewrite(path, without=(), **changes):
 def test_a_poisoned_graph_round_trips_with_its_split(graph, path):
     poison = jaxpoison.baselines.random(jax.random.key(0), graph).poison
     poisoned = jaxpoison.inject(graph, poison)
-    with path.open("wb") as file:
-        npz.write(file, poisoned)
+    npz.write(poisoned, path)
     loaded = jaxpoison.datasets.load(str(path), seed=5)
     assert (loaded.adjacency() != poisoned.adjacency()).nnz == 0
     chex.assert_trees_all_equal(loaded.replace(edges=None), poisoned.replace(edges=None))

@@ -43,6 +43,14 @@ def named(kg):
         lambda text: "\n" + text.replace("\t", " \t ").replace("\n", "\t\n\t\t\n"),
         lambda text: "Head\tRelation\tTail\n" + text.rstrip(),
         lambda text: text * 2,
+        lambda text: "My facts, as exported\n\n" + text,
+        lambda text: (
+            "Facts;;\r\nSubject;Predicate;Object\r\n"
+            + text.replace("\t", ";").replace('"Al" Y', '"""Al"" Y"')
+        ),
+        lambda text: re.sub(
+            r"[^\t\n]+", lambda cell: '"' + cell[0].replace('"', '""') + '"', text
+        ).replace("\t", ", "),
         lambda text: re.sub(r"[^\t\n]+", lambda cell: '"' + cell[0].replace('"', '""') + '"', text),
         lambda text: "\thead\trelation\ttail\tnote\n" + re.sub(r"(.+)", r"0\t\1\tsure", text),
     ],
@@ -68,8 +76,14 @@ def test_openkes_layout(tmp_path):
 @pytest.mark.parametrize(
     ("edit", "cause"),
     [
-        (lambda text: text + "a\tb\n", r"train.txt: line 4 is not three names"),
-        (lambda text: text.replace("\t", ","), r"line 1 is not three names with tabs"),
+        (lambda text: text + "\na\tb\n", r"train.txt: line 5 has 2 cells, not 3"),
+        (lambda text: text + "a\tb\tc\td\n", r"train.txt: line 4 has 4 cells, not 3"),
+        (lambda text: text + "a\t\tc\n", r"train.txt: line 4 has no relation"),
+        (lambda text: text.replace("\n", "\t1\n"), "its 4 columns .*--columns head,relation,tail"),
+        (lambda text: "source\ttarget\tweight\n" + text, "none is named 'relation'"),
+        (lambda text: "a\tb\tr\nb\ta\tr\n", "--columns head,tail,relation"),
+        (lambda text: 'a,r,b\nb,r,"c\nc,r,a\n', "line 2 opens a quote"),
+        (lambda text: b"a\tr\tb\nZo\xeb\tr\tb\n", "line 2: it is not UTF-8"),
         (lambda text: text.encode("utf-16"), "save it as UTF-8"),
         (lambda text: "", "train holds no fact"),
     ],
@@ -97,8 +111,11 @@ def test_bad_openke_files(tmp_path, name, text, cause):
 
 
 def test_a_missing_or_doubled_part(tmp_path):
-    (save(tmp_path) / "valid.txt").unlink()
-    with pytest.raises(InputError, match=r"has no valid\.txt"):
+    (save(tmp_path) / "train.txt").rename(tmp_path / "valid.csv")
+    with pytest.raises(InputError, match="both exist"):
+        datasets.load(tmp_path)
+    (tmp_path / "valid.csv").unlink()
+    with pytest.raises(InputError, match=r"nor train\.txt"):
         datasets.load(tmp_path)
     with pytest.raises(InputError, match="both exist"):
         datasets.load(save(tmp_path, suffix=".tsv"))

@@ -82,7 +82,7 @@ def test_a_step_is_adagrad_on_the_dense_loss_and_leaves_other_rows_alone():
     weights = np.array([[[1, 1, 0]]], "f")
     batches = Batches(facts[None, None], weights, rivals[None, None])
     rates = Embeddings(0.5, Relation(0.1, None))
-    after = descend(model, Adagrad.of(tables), batches, 1, rates, 1.0, 0.1).tables
+    after = descend(model, Adagrad.of(tables), batches, 1, rates, 0.0, 1.0, 0.1).tables
     np.testing.assert_allclose(after.entities, expected, atol=1e-4)
     np.testing.assert_array_equal(after.entities[7:], tables.entities[7:])
 

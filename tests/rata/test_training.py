@@ -42,11 +42,12 @@ def test_the_return_is_the_papers_reward(learned):
     np.testing.assert_allclose(history.returns, factor * history.gain, atol=1e-4)
 
 
-def test_a_policy_attacks_unseen_targets_without_learning(kg, learned, rata_cfg, train):
+def test_a_policy_attacks_unseen_targets_without_learning(kg, learned, rata_cfg, train, tmp_path):
     others = kg.test[~np.isin(kg.test[:, ::2], learned.poison.targets[:, ::2]).any(axis=1)][:12]
     cfg = dataclasses.replace(rata_cfg, targets=others)
     models = {"victim": learned.victim, "stand_in": learned.stand_in}
-    result = rata.attack(KEY, kg, learned.policy, cfg, **models)
+    jaxpoison.save_policy(tmp_path / "policy.npz", learned.policy)
+    result = rata.attack(KEY, kg, jaxpoison.load_policy(tmp_path / "policy.npz"), cfg, **models)
     jax.tree.map(np.testing.assert_array_equal, result.policy, learned.policy)
     assert result.history.gain.shape == (1, 12)
     assert result.expected_gain.mean() > 0.5 * train(targets=others).expected_gain.mean()

@@ -1,29 +1,42 @@
 """Named arrays in `.npz` files. Nothing is ever pickled or unpickled."""
 
+import math
+import os
 import zipfile
 import zlib
 from collections.abc import Container, Mapping
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 
 from jaxpoison.errors import InputError, require
+from jaxpoison.memory import GIB, require_room
+from jaxpoison.storage.atomic import write_whole
 
-MOST_BYTES = 8 * 2**30
 
-
-def read_arrays(path: Path, keys: Container[str]) -> dict[str, np.ndarray]:
+def read_arrays(
+    path: Path, keys: Container[str] | None = None, most_gib: float = math.inf
+) -> dict[str, np.ndarray]:
     """Only the arrays among `keys`, since public files hold pickled names beside them."""
     try:
         with zipfile.ZipFile(path) as archive:
             members = {Path(member.filename).stem: member for member in archive.infolist()}
-            wanted = {key: member for key, member in members.items() if key in keys}
+            wanted = {key: each for key, each in members.items() if keys is None or key in keys}
             size = sum(member.file_size for member in wanted.values())
-            require(size <= MOST_BYTES, f"it unpacks to more than {MOST_BYTES >> 30} GiB")
+            require(size <= most_gib * GIB, f"it unpacks to more than {most_gib} GiB")
+            require_room("unpacking it", {"use a smaller file": size}, on_device=False)
             return {key: _read_array(key, archive.open(member)) for key, member in wanted.items()}
     except (OSError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"not a readable .npz archive ({error})") from error
+
+
+def save_arrays(path: str | os.PathLike[str], version: int, arrays: Mapping[str, Any]) -> None:
+    def write(partial: Path) -> None:
+        with partial.open("wb") as file:
+            np.savez(file, allow_pickle=False, format_version=version, **arrays)
+
+    write_whole(path, write)
 
 
 def require_version(arrays: Mapping[str, np.ndarray], readable: int) -> None:
@@ -37,5 +50,5 @@ def require_version(arrays: Mapping[str, np.ndarray], readable: int) -> None:
 def _read_array(key: str, file: IO[bytes]) -> np.ndarray:
     try:
         return np.lib.format.read_array(file, allow_pickle=False)
-    except (ValueError, MemoryError) as error:
+    except (ValueError, MemoryError, OverflowError) as error:
         raise InputError(f"{key} is not a plain array of numbers ({error})") from error

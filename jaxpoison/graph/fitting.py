@@ -1,0 +1,118 @@
+"""Full-batch training of any JAX node classifier, as one scan."""
+
+import dataclasses
+import functools
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jax import Array
+
+from jaxpoison.errors import require
+from jaxpoison.graph.data import Graph
+from jaxpoison.graph.task import Task
+
+
+class Passes(NamedTuple):
+    """`[classes, nodes]` scores in training and in evaluation."""
+
+    noisy: Array
+    clean: Array
+    state: Any = None  # entries of the parameters that the model itself replaces
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Model:
+    """A classifier that trains on the device. Subclasses are hashable, as `jit` requires."""
+
+    learning_rate: float = 0.01
+    weight_decay: float = 5e-4
+    epochs: int = 200
+
+    def __post_init__(self) -> None:
+        require(self.epochs >= 1, f"epochs must be at least 1, not {self.epochs}")
+        require(self.learning_rate > 0, "learning_rate must be positive")
+        require(self.weight_decay >= 0, "weight_decay must not be negative")
+
+    def task(self, graph: Graph) -> Task:
+        return Task.of(graph)
+
+    def first_params(self, key: Array, task: Task) -> Any:
+        raise NotImplementedError
+
+    def passes(self, params: Any, task: Task, key: Array) -> Passes:
+        raise NotImplementedError
+
+    def logits(self, params: Any, task: Task) -> Array:
+        # XLA drops the training pass, which nothing reads.
+        return self.passes(params, task, jax.random.key(0)).clean
+
+    def numbers(self, graph: Graph) -> int:
+        """About how many numbers one training holds at once."""
+        raise NotImplementedError
+
+
+class Descent(NamedTuple):
+    """Weights under way, with Adam's moments."""
+
+    params: Any
+    moments: optax.OptState
+
+
+def _optimiser(model: Model) -> optax.GradientTransformation:
+    decay = optax.add_decayed_weights(model.weight_decay)
+    return optax.chain(decay, optax.adam(model.learning_rate))
+
+
+def begin(key: Array, task: Task, model: Model) -> Descent:
+    params = model.first_params(key, task)
+    return Descent(params, _optimiser(model).init(params))
+
+
+def epoch(key: Array, task: Task, model: Model, now: Descent) -> tuple[Descent, Array]:
+    """One update, and the scores that the weights gave before it."""
+
+    def loss(params: Any) -> tuple[Array, Passes]:
+        passes = model.passes(params, task, key)
+        scores = passes.noisy[:, task.idx_train].T
+        losses = optax.softmax_cross_entropy_with_integer_labels(scores, task.train_labels)
+        return losses.mean(), passes
+
+    grads, passes = jax.grad(loss, has_aux=True)(now.params)
+    updates, moments = _optimiser(model).update(grads, now.moments, now.params)
+    params = optax.apply_updates(now.params, updates)
+    return Descent({**params, **passes.state} if passes.state else params, moments), passes.clean
+
+
+@functools.partial(jax.jit, static_argnames="model")
+def fit(key: Array, task: Task, model: Model) -> Any:
+    """Train from scratch and return the weights of the best validation epoch."""
+
+    def step(carry: tuple, key: Array) -> tuple[tuple, None]:
+        now, best, best_accuracy = carry
+        after, scores = epoch(key, task, model, now)
+        accuracy = (scores[:, task.idx_val].argmax(axis=0) == task.val_labels).mean()
+        best = optax.tree.where(accuracy > best_accuracy, now.params, best)
+        return (after, best, jnp.maximum(accuracy, best_accuracy)), None
+
+    init_key, dropout_key = jax.random.split(key)
+    first = begin(init_key, task, model)
+    # Each pass validates the weights that it starts from, so the last epoch needs one more.
+    keys = jax.random.split(dropout_key, model.epochs + 1)
+    return jax.lax.scan(step, (first, first.params, jnp.float32(-1)), keys)[0][1]
+
+
+@functools.partial(jax.jit, static_argnames="model")
+def fit_logits(keys: Array, task: Task, model: Model) -> Array:
+    """`[seeds, classes, nodes]` scores of one freshly trained model for each key."""
+    return jax.vmap(lambda key: model.logits(fit(key, task, model), task))(keys)
+
+
+def dropout(key: Array, values: Array, rate: float) -> Array:
+    """Dropout at `rate` rounded down to 1/256: a random byte a unit, a quarter of the hashing."""
+    threshold = int(rate * 256)
+    words = jax.random.bits(key, (-(-values.size // 4),), np.uint32)
+    noise = jax.lax.bitcast_convert_type(words, jnp.uint8).ravel()[: values.size]
+    return jnp.where(noise.reshape(values.shape) >= threshold, values / (1 - threshold / 256), 0)

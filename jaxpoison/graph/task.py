@@ -1,0 +1,43 @@
+"""What a model may see of a graph, on the device."""
+
+from typing import Any, Self
+
+import jax.numpy as jnp
+from flax import struct
+from jax import Array
+
+from jaxpoison.graph.data import Graph
+from jaxpoison.graph.propagation import Adjacency, Edits
+from jaxpoison.graph.scaling import levelled
+from jaxpoison.graph.sparse import Matrix, to_device
+
+
+class Task(struct.PyTreeNode):
+    """A graph without its test labels. Labels are positions in `Graph.classes`."""
+
+    adjacency: Adjacency
+    edits: Edits
+    features: Matrix  # [features, nodes]
+    idx_train: Array
+    train_labels: Array
+    idx_val: Array
+    val_labels: Array
+    num_classes: int = struct.field(pytree_node=False)
+    extras: Any = None  # whatever else one kind of model needs of the graph
+
+    @classmethod
+    def of(cls, graph: Graph) -> Self:
+        adjacency = Adjacency.of(graph.adjacency())
+        return cls(
+            adjacency=adjacency,
+            edits=adjacency.edits(),
+            features=to_device(levelled(graph.features.to_scipy(), graph.idx_injected).T),
+            idx_train=jnp.asarray(graph.idx_train),
+            train_labels=jnp.asarray(graph.positions(graph.idx_train)),
+            idx_val=jnp.asarray(graph.idx_val),
+            val_labels=jnp.asarray(graph.positions(graph.idx_val)),
+            num_classes=len(graph.classes),
+        )
+
+    def propagate(self, values: Array) -> Array:
+        return self.adjacency.propagate(self.edits, values)

@@ -1,0 +1,80 @@
+"""Facts from Python objects: lists, arrays, data frames and PyKEEN's factories, and back."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from jaxpoison.changes import announce
+from jaxpoison.errors import InputError, naming, require
+from jaxpoison.io import triples
+from jaxpoison.io.columns import Stated
+from jaxpoison.io.tables import Table
+from jaxpoison.kg.data import PARTS, KnowledgeGraph
+from jaxpoison.kg.splitting import tidy_parts
+
+SUBJECT = "facts"
+
+
+def from_triples(
+    train: Any, valid: Any = None, test: Any = None, *, seed: int = 0, columns: Stated = None
+) -> KnowledgeGraph:
+    """Read lists, arrays or data frames of names, or PyKEEN factories, whose ids are kept.
+
+    Without `valid`, it is drawn from `train` with `seed`; so is `test`, if both are missing.
+    """
+    given = {p: it for p, it in zip(PARTS, (train, valid, test), strict=True) if it is not None}
+    if all(hasattr(each, "mapped_triples") for each in given.values()):
+        return _from_factories(given, seed)
+    schema, tables = triples.FACTS.stating(columns), {}
+    for part, facts in given.items():
+        with naming(part):
+            tables[part] = Table.of(Path(part), _as_frame(facts), schema)
+    return triples.from_tables(SUBJECT, tables, seed, order_is_known=True)
+
+
+def to_pykeen(kg: KnowledgeGraph) -> tuple[Any, ...]:
+    """The training, validation and test `TriplesFactory`, with the ids of `kg`."""
+    import torch
+    from pykeen.triples import TriplesFactory
+
+    maps = [{name: i for i, name in enumerate(names)} for names in (kg.entities, kg.relations)]
+    parts = (torch.tensor(getattr(kg, part), dtype=torch.long) for part in PARTS)
+    return tuple(TriplesFactory(facts, *maps) for facts in parts)
+
+
+def _as_frame(facts: Any) -> Any:
+    if hasattr(facts, "columns"):
+        return facts
+    require(not isinstance(facts, str | Path), "it is a path; give that to datasets.load")
+    rows = getattr(facts, "triples", facts)
+    rows = rows.tolist() if hasattr(rows, "tolist") else list(rows)
+    for number, row in enumerate(rows):
+        if isinstance(row, str) or not hasattr(row, "__len__") or len(row) != 3:
+            raise InputError(f"row {number + 1} is not a (head, relation, tail): {row!r:.80}")
+    columns = ([_text(row[i]) for row in rows] for i in range(3))
+    return {str(i): pa.array(column, pa.string()) for i, column in enumerate(columns)}
+
+
+def _text(name: Any) -> str:
+    return "" if name is None or (isinstance(name, float) and np.isnan(name)) else str(name)
+
+
+def _from_factories(given: dict[str, Any], seed: int) -> KnowledgeGraph:
+    first = given["train"]
+    maps: list[Any] = [
+        (getattr(f, "entity_to_id", 0), getattr(f, "relation_to_id", 0)) for f in given.values()
+    ]
+    if any(each != maps[0] for each in maps):
+        # Factories that were made apart number the same names differently.
+        return from_triples(**{part: each.triples for part, each in given.items()}, seed=seed)
+    sizes = first.num_entities, first.real_num_relations
+    names = [
+        sorted(ids, key=ids.get) if ids else [*map(str, range(size))]
+        for ids, size in zip(maps[0], sizes, strict=True)
+    ]
+    parts = {part: each.mapped_triples.cpu().numpy() for part, each in given.items()}
+    kg, _, changes = tidy_parts([*map(str, names[0])], [*map(str, names[1])], parts, seed)
+    announce(SUBJECT, changes)
+    return kg

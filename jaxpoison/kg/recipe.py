@@ -1,0 +1,73 @@
+"""How a victim that judges a poison comes to be: any defence, then any way to train."""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from jax import Array
+
+from jaxpoison.errors import require
+from jaxpoison.kg.data import KnowledgeGraph
+from jaxpoison.kg.ranking import rank, rank_by
+from jaxpoison.kg.scorer import ModelChoice
+from jaxpoison.kg.training import fit
+from jaxpoison.kg.victim import Training, require_finite
+from jaxpoison.seeding import host_seed
+from jaxpoison.storage.checkpoints import Folder
+
+Score = Callable[[np.ndarray], Any]
+Callback = Callable[[KnowledgeGraph, int], Score]
+Defence = Callable[[KnowledgeGraph], KnowledgeGraph]
+
+
+@dataclasses.dataclass(frozen=True)
+class Recipe:
+    model: ModelChoice
+    training: Training
+    callback: Callback | None
+    defence: Defence | None
+
+    def seen(self, kg: KnowledgeGraph) -> KnowledgeGraph:
+        """What the victim trains on. It holds no test fact."""
+        blind = dataclasses.replace(kg, test=kg.test[:0], source=None)
+        if self.defence is None:
+            return blind
+        # Sorted, or the poison would stand out as the last rows.
+        kept = self.defence(blind.with_training(kg.train[np.argsort(kg.codes(kg.train))]))
+        require(
+            isinstance(kept, KnowledgeGraph) and kept.names_digest == kg.names_digest,
+            "a defence must return a KnowledgeGraph of the same names, as kg.with_training does",
+        )
+        return kept
+
+    def read(
+        self,
+        key: Array,
+        seen: Callable[[], KnowledgeGraph],
+        kg: KnowledgeGraph,
+        targets: np.ndarray,
+        checkpoint: Folder,
+    ) -> list[np.ndarray]:
+        """One fresh victim's scores of the targets, and their raw and filtered ranks in `kg`."""
+        if self.callback is None:
+            victim = fit(key, seen(), self.model, self.training, checkpoint=checkpoint)
+            scores, ranks = victim.score(targets), rank(victim, kg, targets)
+        else:
+            trained = self.callback(seen(), host_seed(key))
+            require(callable(trained), "victim must return a function from [n, 3] ids to scores")
+            score = functools.partial(_checked_scores, trained)
+            scores, ranks = score(targets), rank_by(score, kg, targets)
+        return [scores, ranks.raw, ranks.filtered]
+
+
+def _checked_scores(score: Score, facts: np.ndarray) -> np.ndarray:
+    values = score(facts.astype(np.int64))
+    values = np.asarray(values.detach().cpu() if hasattr(values, "detach") else values, np.float32)
+    require(
+        values.size == len(facts),
+        f"the victim must give one score for each of {len(facts)} facts, not {list(values.shape)}",
+    )
+    require_finite(values)
+    return values.ravel()

@@ -1,0 +1,98 @@
+"""Saved progress, so that the same call can go on from where it was stopped."""
+
+import os
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import jax
+import numpy as np
+
+from jaxpoison.errors import InputError, require
+from jaxpoison.storage.fingerprint import fingerprint
+from jaxpoison.storage.trees import load_tree, save_tree
+from jaxpoison.timing import Stopwatch
+
+Folder = str | os.PathLike[str] | None
+Tree = TypeVar("Tree")
+KIND = "checkpoint"
+PERIOD_SECONDS = 5.0
+MOST_TIME_SAVING = 0.03
+
+
+class Checkpoint(Stopwatch):
+    """One stage's file in `folder`; with no folder, only a stopwatch.
+
+    The file is named by a digest of `inputs`, so no other run can read it or write over it.
+    """
+
+    def __init__(self, folder: Folder = None, stage: str = "", *inputs: Any) -> None:
+        self.path, self._earlier_seconds = None, 0.0
+        if folder is not None:
+            name = f"{stage}-{fingerprint(jax.default_backend(), *inputs)}.npz"
+            self.path = Path(folder).expanduser() / name
+        self._next_save = time.monotonic() + PERIOD_SECONDS
+
+    @property
+    def run_seconds(self) -> float:
+        """Over this process and those that it carries on from."""
+        return self._earlier_seconds + super().run_seconds
+
+    @property
+    def due(self) -> bool:
+        return time.monotonic() >= self._next_save
+
+    def load(self) -> Any:
+        """The dicts and lists of arrays that were last saved, or None."""
+        if not (self.path and self.path.exists()):
+            return None
+        try:
+            saved = load_tree(self.path, KIND)
+        except InputError as error:
+            raise InputError(f"{error}; delete it to redo that stage") from error
+        self._earlier_seconds = float(saved["seconds"])
+        return saved["state"]
+
+    def save(self, state: Any) -> None:
+        if self.path:
+            started = time.monotonic()
+            save_tree(self.path, KIND, {"state": state, "seconds": self.run_seconds})
+            now = time.monotonic()
+            self._next_save = now + max(PERIOD_SECONDS, (now - started) / MOST_TIME_SAVING)
+
+    def restore(self, like: Tree, leaves: list[np.ndarray]) -> Tree:
+        """Saved `leaves` in the structure of `like`."""
+        expected, structure = jax.tree.flatten(like)
+        require(
+            [*map(np.shape, leaves)] == [*map(np.shape, expected)],
+            f"{self.path} does not fit this run; delete it to redo that stage",
+        )
+        return jax.tree.unflatten(structure, leaves)
+
+    def remember(self, compute: Callable[[], Any]) -> Any:
+        """The lists and dicts of arrays that `compute` returns, computed only once."""
+        with self:
+            if (value := self.load()) is None:
+                self.save(value := compute())
+        return value
+
+    def loop(
+        self, step: Callable[[int, Tree], Tree], carry: Tree, count: int, on_steps: Callable
+    ) -> Tree:
+        """`carry` after `count` steps, of which those already saved are not made again."""
+        with self:
+            done = 0
+            if saved := self.load():
+                done, carry = int(saved["done"]), self.restore(carry, saved["carry"])
+                on_steps(done)
+            for number in range(done, count):
+                carry = step(number, carry)
+                if self.due or number + 1 == count:
+                    self.save({"done": number + 1, "carry": jax.tree.leaves(carry)})
+                on_steps(1)
+            return jax.block_until_ready(carry)
+
+    def discard(self) -> None:
+        if self.path:
+            self.path.unlink(missing_ok=True)
