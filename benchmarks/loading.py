@@ -2,7 +2,8 @@
 
 python benchmarks/loading.py
 
-Each load runs in a process of its own, on Linux. Imports are timed apart, and count towards its memory.
+Each load runs in a Linux process of its own. Imports are timed apart, but count towards its memory.
+Arrow loads pandas on first use where it is installed, so both sides import that beforehand.
 """
 
 import json
@@ -30,7 +31,7 @@ print(json.dumps([
     int(re.search(r"VmHWM:\\s+(\\d+)", open("/proc/self/status").read())[1]) / 2**20,
 ]))
 """
-OURS = {"setup": "from jaxpoison.datasets import load", "load": "load(path)"}
+OURS = {"setup": "import pandas; from jaxpoison.datasets import load", "load": "load(path)"}
 # PyKEEN is not asked to split the facts, as ours does.
 PYKEEN = {
     "setup": "from pykeen.triples import TriplesFactory",
@@ -43,7 +44,9 @@ def names(prefix: str, numbers: np.ndarray) -> pa.Array:
 
 
 def write(path: Path, columns: dict, delimiter: str = ",") -> Path:
-    options = pyarrow.csv.WriteOptions(delimiter == ",", delimiter=delimiter, quoting_style="none")
+    options = pyarrow.csv.WriteOptions(
+        include_header=delimiter == ",", delimiter=delimiter, quoting_style="none"
+    )
     pyarrow.csv.write_csv(pa.table(columns), path, options)
     return path
 

@@ -1,5 +1,6 @@
 import functools
 import os
+import tempfile
 from pathlib import Path
 
 import jax
@@ -9,8 +10,14 @@ import pytest
 import jaxpoison
 from jaxpoison.graph.arena import Setup
 
+# Tests spend most of their time compiling. Subprocesses inherit both settings.
+os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=1")
+COMPILED = tempfile.TemporaryDirectory()
+os.environ["JAX_COMPILATION_CACHE_DIR"] = COMPILED.name
+jax.config.update("jax_compilation_cache_dir", COMPILED.name)
 jax.config.update("jax_numpy_rank_promotion", "raise")
 # The oracles are exact, so an accelerator must not round its products.
+os.environ["JAX_DEFAULT_MATMUL_PRECISION"] = "highest"
 jax.config.update("jax_default_matmul_precision", "highest")
 
 

@@ -4,6 +4,7 @@ import contextlib
 import re
 from pathlib import Path
 
+import jax
 import numpy as np
 import pytest
 
@@ -16,7 +17,8 @@ NEED_PEERS = [code for code in EXAMPLES if re.search("torch|pykeen", code)]
 
 
 def run(examples, folder, names):
-    with contextlib.chdir(folder):
+    # As a user would run them, and jraph relies on it.
+    with contextlib.chdir(folder), jax.numpy_rank_promotion("allow"):
         for code in examples:
             exec(code, names)
     return names
@@ -42,7 +44,7 @@ def made(folder, start):
 
 
 def test_each_example_is_short():
-    assert max(len([*filter(None, code.splitlines())]) for code in EXAMPLES) <= 10
+    assert max(len([*filter(None, code.splitlines())]) for code in EXAMPLES) < 10
 
 
 def test_a_scorer_is_trained_attacked_and_saved(made):

@@ -14,6 +14,8 @@ from jaxpoison.errors import require
 from jaxpoison.graph.data import Graph
 from jaxpoison.graph.task import Task
 
+QUICK_SHARE, QUICK_PACE, FEWEST_EPOCHS = 7, 4, 20
+
 
 class Passes(NamedTuple):
     """`[classes, nodes]` scores in training and in evaluation."""
@@ -54,7 +56,7 @@ class Model:
         raise NotImplementedError
 
 
-class Descent(NamedTuple):
+class _Descent(NamedTuple):
     """Weights under way, with Adam's moments."""
 
     params: Any
@@ -66,12 +68,12 @@ def _optimiser(model: Model) -> optax.GradientTransformation:
     return optax.chain(decay, optax.adam(model.learning_rate))
 
 
-def begin(key: Array, task: Task, model: Model) -> Descent:
+def _begin(key: Array, task: Task, model: Model) -> _Descent:
     params = model.first_params(key, task)
-    return Descent(params, _optimiser(model).init(params))
+    return _Descent(params, _optimiser(model).init(params))
 
 
-def epoch(key: Array, task: Task, model: Model, now: Descent) -> tuple[Descent, Array]:
+def _epoch(key: Array, task: Task, model: Model, now: _Descent) -> tuple[_Descent, Array]:
     """One update, and the scores that the weights gave before it."""
 
     def loss(params: Any) -> tuple[Array, Passes]:
@@ -83,7 +85,7 @@ def epoch(key: Array, task: Task, model: Model, now: Descent) -> tuple[Descent, 
     grads, passes = jax.grad(loss, has_aux=True)(now.params)
     updates, moments = _optimiser(model).update(grads, now.moments, now.params)
     params = optax.apply_updates(now.params, updates)
-    return Descent({**params, **passes.state} if passes.state else params, moments), passes.clean
+    return _Descent({**params, **passes.state} if passes.state else params, moments), passes.clean
 
 
 @functools.partial(jax.jit, static_argnames="model")
@@ -92,13 +94,13 @@ def fit(key: Array, task: Task, model: Model) -> Any:
 
     def step(carry: tuple, key: Array) -> tuple[tuple, None]:
         now, best, best_accuracy = carry
-        after, scores = epoch(key, task, model, now)
+        after, scores = _epoch(key, task, model, now)
         accuracy = (scores[:, task.idx_val].argmax(axis=0) == task.val_labels).mean()
         best = optax.tree.where(accuracy > best_accuracy, now.params, best)
         return (after, best, jnp.maximum(accuracy, best_accuracy)), None
 
     init_key, dropout_key = jax.random.split(key)
-    first = begin(init_key, task, model)
+    first = _begin(init_key, task, model)
     # Each pass validates the weights that it starts from, so the last epoch needs one more.
     keys = jax.random.split(dropout_key, model.epochs + 1)
     return jax.lax.scan(step, (first, first.params, jnp.float32(-1)), keys)[0][1]
@@ -108,6 +110,24 @@ def fit(key: Array, task: Task, model: Model) -> Any:
 def fit_logits(keys: Array, task: Task, model: Model) -> Array:
     """`[seeds, classes, nodes]` scores of one freshly trained model for each key."""
     return jax.vmap(lambda key: model.logits(fit(key, task, model), task))(keys)
+
+
+def quick_logits(task: Task, model: Model) -> Array:
+    """Scores after a short, fast training that is a smooth function of the graph.
+
+    It has one key and no choice of epoch, so chance plays no part in how two graphs compare.
+    """
+    key, epochs = (
+        jax.random.key(0),
+        max(model.epochs // QUICK_SHARE, min(model.epochs, FEWEST_EPOCHS)),
+    )
+    brisk = dataclasses.replace(model, learning_rate=QUICK_PACE * model.learning_rate)
+    last, _ = jax.lax.scan(
+        lambda now, key: (_epoch(key, task, brisk, now)[0], None),
+        _begin(key, task, brisk),
+        jax.random.split(key, epochs),
+    )
+    return model.logits(last.params, task)
 
 
 def dropout(key: Array, values: Array, rate: float) -> Array:

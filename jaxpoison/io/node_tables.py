@@ -91,12 +91,18 @@ def read_features(numbers: Numbers, columns: list[int], may_be_text: bool) -> tu
 
 def _graph(subject: object, nodes: Table, edges: Table, seed: int) -> Graph:
     require(len(nodes), f"{nodes.path} holds no node")
+    require(len(edges), f"{edges.path} holds no edge")
+    last_id, last_label = (nodes.text(role)[-1].as_py() for role in NODES.required)
+    require(
+        last_label or plain(last_id) not in ("total", "totals", "sum"),
+        f"{nodes.where(len(nodes) - 1)} looks like a row of totals; remove it, or give it a label",
+    )
     ids = nodes.filled("id").combine_chunks()
     firsts = pc.index_in(ids, ids).to_numpy()
     for row in np.flatnonzero(firsts != np.arange(len(ids)))[:1]:
         raise InputError(f"{nodes.where(row)} repeats the id {ids[row].as_py()!r}")
     ends = _ends(edges, ids, nodes.path.name)
-    headings, numbers, weights = nodes.cells.column_names, Numbers(nodes), Numbers(edges)
+    headings, numbers = nodes.cells.column_names, Numbers(nodes)
     others = sorted(set(range(len(headings))) - set(nodes.roles.values()))
     named = [i for i in others if plain(headings[i]) not in UNNAMED]
     features, used = read_features(numbers, named, may_be_text=True)
@@ -111,7 +117,6 @@ def _graph(subject: object, nodes: Table, edges: Table, seed: int) -> Graph:
             f"{nodes.where(row)} is marked as injected, but is no training node; "
             "if that column is a feature, give it another name"
         )
-    weight = weights.read(edges.roles["weight"], True) if "weight" in edges.roles else None
     spare = edges.cells.num_columns - len(edges.roles)
     source = Source(
         _with_decimal(nodes, numbers.decimal_mark()),
@@ -122,7 +127,7 @@ def _graph(subject: object, nodes: Table, edges: Table, seed: int) -> Graph:
     draft = Draft(
         size=len(ids),
         ends=ends,
-        weights=weight,
+        weights=_weights(edges) if "weight" in edges.roles else None,
         features=features,
         labels=nodes.text("label").to_numpy(),
         split=split,
@@ -146,7 +151,13 @@ def _ends(edges: Table, ids: pa.Array, nodes_name: str) -> tuple[np.ndarray, np.
     names = pa.chunked_array(
         edges.filled("source").chunks + edges.filled("target").chunks, pa.string()
     )
-    numbers = pc.index_in(names, ids).fill_null(-1).to_numpy().reshape(2, -1)
+    found = pc.index_in(names, ids)
+    if found.null_count:
+        # Programs differ in whether an accent is a character of its own.
+        found = pc.coalesce(
+            found, pc.index_in(*(pc.utf8_normalize(it, "NFD") for it in (names, ids)))
+        )
+    numbers = found.fill_null(-1).to_numpy().reshape(2, -1)
     for row in np.flatnonzero((numbers < 0).any(axis=0))[:1]:
         name = names[row + len(edges) * int(numbers[0, row] >= 0)].as_py()
         hint = "; if that line is a header, make it source,target" * (
@@ -156,6 +167,15 @@ def _ends(edges: Table, ids: pa.Array, nodes_name: str) -> tuple[np.ndarray, np.
             f"{edges.where(row)} names the node {name!r}, which {nodes_name} lacks{hint}"
         )
     return numbers[0], numbers[1]
+
+
+def _weights(edges: Table) -> np.ndarray:
+    """0, 1, or 2 for any other. No model reads them, so none need be a well-formed number."""
+    zero, one = (
+        pc.match_substring_regex(edges.text("weight"), pattern).to_numpy()
+        for pattern in (r"^[+-]?0([.,]0*)?$", r"^(1([.,]0*)?)?$")
+    )
+    return 2 - 2 * zero.astype(np.int8) - one
 
 
 def _marked(numbers: Numbers, role: str) -> np.ndarray:

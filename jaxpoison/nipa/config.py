@@ -46,8 +46,8 @@ class Config(AttackConfig):
     surrogate: Surrogate = "linear"
     """What is refitted after every step.
 
-    The fast linear model; `model` itself, for a few more epochs; or `model` from scratch, as the
-    GCN is in Eq. 9.
+    The fast linear model; `model` itself, in a seventh of its epochs; or `model` in full, as the GCN
+    is in Eq. 9.
     """
     reward: Reward = "change"
     """The change in the objective, only its sign as in Eq. 10, or a JAX function of a `Step`."""

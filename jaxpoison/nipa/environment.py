@@ -20,7 +20,6 @@ from jaxpoison.nipa.config import Config, Reward, Step, Surrogate
 from jaxpoison.nipa.hints import Hints
 
 RANDOM_START = -1
-WARM_EPOCHS = 4
 
 
 class State(struct.PyTreeNode):
@@ -28,7 +27,6 @@ class State(struct.PyTreeNode):
     labels: Array
     fit: Linear | None
     influence: Influence | None
-    descent: fitting.Descent | None  # the attacker's own model, if that is the surrogate
     logits: Array | None  # kept only for a user's reward
     errors: Array  # the objective, in nodes
     pace: Array  # a running mean of recent rewards
@@ -111,7 +109,6 @@ class Environment(struct.PyTreeNode):
     def _refit(self, key: Array, edits: Edits, labels: Array, before: State | None) -> State:
         rules, surrogate, goal = self.rules, self.arena.surrogate, self.arena.goal
         task, fit, influence = self.arena.poisoned(edits, labels), None, None
-        descent = None
         if rules.hints or rules.surrogate == "linear":
             fit = surrogate.fit(task, before.fit if before else None)
             logits = surrogate.logits(fit)
@@ -122,25 +119,14 @@ class Environment(struct.PyTreeNode):
         if rules.surrogate == "gcn":
             logits = rules.model.logits(fitting.fit(key, task, rules.model), task)
         elif rules.surrogate == "model":
-            descent = self._descend(task, before.descent if before else None)
-            logits = rules.model.logits(descent.params, task)
+            logits = fitting.quick_logits(task, rules.model)
         errors = goal.soft_errors(logits) if rules.smooth else goal.errors(logits)
         if influence and rules.smooth and rules.surrogate == "linear":
             # Otherwise part of each action's effect would be paid out as later steps' rewards.
             errors += influence.shortfall
         kept = logits if callable(rules.reward) else None
         pace = jnp.zeros((), jnp.float32)
-        return State(edits, labels, fit, influence, descent, kept, errors, pace)
-
-    def _descend(self, task: Task, descent: fitting.Descent | None) -> fitting.Descent:
-        """Train on from `descent`. One key serves throughout, so chance moves no reward."""
-        model, key = self.rules.model, jax.random.key(0)
-        return jax.lax.fori_loop(
-            0,
-            WARM_EPOCHS if descent else model.epochs,
-            lambda _, now: fitting.epoch(key, task, model, now)[0],
-            descent or fitting.begin(key, task, model),
-        )
+        return State(edits, labels, fit, influence, kept, errors, pace)
 
     def finish(self, state: State) -> tuple[tuple[Plan, Array], Array]:
         plan = Plan(state.edits.edges, state.labels)

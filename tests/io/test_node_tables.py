@@ -1,6 +1,7 @@
 import csv
 import gzip
 import io
+import unicodedata
 
 import jax
 import numpy as np
@@ -100,6 +101,10 @@ FORMS = {
     "sep line": (lambda rows: "sep=;\n" + european(rows), ".csv"),
     "trailing commas": (lambda rows: text([rows[0], *([*row, ""] for row in rows[1:])]), ".csv"),
     "row numbers": (lambda rows: pd.DataFrame(rows[1:], columns=rows[0]).to_csv(), ".csv"),
+    "decomposed": (
+        lambda rows: unicodedata.normalize("NFD" if rows is EDGES else "NFC", text(rows)),
+        ".csv",
+    ),
     "reversed": (lambda rows: text([row[::-1] if len(row) == 2 else row for row in rows]), ".csv"),
 }
 
@@ -280,6 +285,8 @@ def replace(name, content):
         (edit(1, "age", "injected"), "line 6 is marked as injected"),
         (replace("edges.csv.gz", gzip.compress(text(EDGES).encode())[:-20]), "gz: .*cut short"),
         (replace("edges.parquet", parquet(EDGES)[:-20]), "edges.parquet: it is cut short"),
+        (edit(14, "", "Total,,,78,36"), "line 14 looks like a row of totals"),
+        (replace("edges.csv", b""), "edges.csv holds no edge"),
         (replace("links.csv", b""), "has no edges.csv"),
     ],
 )

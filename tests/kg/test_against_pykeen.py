@@ -1,4 +1,4 @@
-"""Runs where PyKEEN is installed; it is not among the test dependencies, since it needs PyTorch."""
+"""Runs where the `peers` extra is installed."""
 
 import dataclasses
 
