@@ -20,7 +20,7 @@ warnings.filterwarnings("ignore", module="torch|deeprobust|peers")
 FEATURE_LAYOUTS = ("dense", "coo", "csr")
 
 
-def _tensor(matrix: sp.sparray, layout: str, device: str) -> torch.Tensor:
+def tensor(matrix: sp.sparray, layout: str, device: str) -> torch.Tensor:
     dense = torch.tensor(matrix.toarray(), dtype=torch.float32, device=device)
     return {"dense": dense, "coo": dense.to_sparse(), "csr": dense.to_sparse_csr()}[layout]
 
@@ -38,7 +38,7 @@ def deeprobust_steps_per_second(
 
         injected = int(ratio * graph.num_nodes)
         real = graph.features.to_scipy()
-        features = _tensor(sp.vstack([real, real[:injected]]), layout, device)
+        features = tensor(sp.vstack([real, real[:injected]]), layout, device)
         labels = torch.tensor(
             np.concatenate([graph.labels, graph.labels[:injected]]), device=device
         )
@@ -67,8 +67,8 @@ def pyg_fit(graph: Graph, layout: str, seed: int, device: str) -> tuple[float, f
     The normalisation is cached, the adjacency is CSR, and validation shares the first layer.
     """
     torch.manual_seed(seed)
-    features = _tensor(graph.features.to_scipy(), layout, device)
-    adjacency = _tensor(graph.adjacency(), "csr", device)
+    features = tensor(graph.features.to_scipy(), layout, device)
+    adjacency = tensor(graph.adjacency(), "csr", device)
     labels = torch.tensor(np.searchsorted(graph.classes, graph.labels), device=device)
     train, val, test = (
         torch.tensor(part, device=device)

@@ -1,7 +1,10 @@
+from . import audit as audit
 from . import baselines as baselines
 from . import datasets as datasets
+from . import defences as defences
 from . import hdqn as hdqn
 from . import kg as kg
+from . import models as models
 from . import nipa as nipa
 from . import rata as rata
 from .errors import InputError as InputError

@@ -1,16 +1,20 @@
-"""The command line: arguments in, one library call, results out."""
+"""The command line: arguments in, one library call, results out.
+
+The library is imported only once a command runs, so that --help does not wait for JAX.
+"""
 
 import dataclasses
 import importlib
 import sys
 from pathlib import Path
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Any, Literal, get_args
 
 import tyro
 
 from jaxpoison import __version__
 from jaxpoison.errors import InputError, require
 
+OVER_THE_LIMIT = 3  # 1 is an error, and 2 is bad usage
 GraphMethod = Literal["nipa", "nipa-wo", "random", "preferential", "fga", "greedy"]
 FactMethod = Literal["rata", "direct-add", "criage", "random-facts", "greedy-facts"]
 
@@ -21,8 +25,13 @@ class GraphOptions:
 
     ratio: float | None = None
     """Injected nodes as a share of the real ones; 0.01 unless given."""
-    features: Literal["copies", "literal"] | None = None
-    """Injected features: copies of real rows, unless given, or the paper's mean plus noise."""
+    features: Literal["copies", "literal", "optimised"] | None = None
+    """Injected features: copies of real rows, unless given; the paper's mean plus noise; or, for
+    nipa and greedy, optimised."""
+    stealth: bool = False
+    """Keep the poison's degrees, labels, features and neighbours like real ones."""
+    no_labels: bool = False
+    """The attacker cannot set labels, so its nodes stay out of the training set."""
     batch: int | None = None
     """nipa's episodes played side by side; chosen from the data and the device unless given."""
 
@@ -96,12 +105,88 @@ class Attack:
     columns: Annotated[Columns, tyro.conf.OmitArgPrefixes] = Columns()
 
 
+@dataclasses.dataclass(frozen=True)
+class Audit:
+    """Set attacks against victims against defences, and write report.html with its numbers."""
+
+    data: tyro.conf.Positional[str]
+    """A graph or a knowledge graph, as for attack; or synthetic or synthetic_kg."""
+    _: dataclasses.KW_ONLY
+    out: Path
+    """The folder for the report. If the audit stops, repeat the command to resume."""
+    max_drop: float | None = None
+    """Exit with status 3 if an attack takes more points than this from the first victim with no
+    defence: of test accuracy, or of the targets' filtered MRR."""
+    budgets: tuple[float, ...] | None = None
+    """Injected nodes as shares of the real ones (0.005 0.01 0.02 unless given), or risk as shares
+    of what direct-add spends (0.25 0.5 1)."""
+    victims: tuple[str, ...] | None = None
+    """The first is the one under audit. Of gcn sgc sage gat appnp mlp, all unless given; or of
+    transe distmult rotate transr complex, the first three unless given."""
+    defences: tuple[str, ...] | None = None
+    """Of jaccard cosine low-rank suspect-labels gnnguard median, or of moderator bursts; all unless
+    given."""
+    targets: Annotated[str | None, tyro.conf.arg(metavar="COUNT|FILE")] = None
+    """For a knowledge graph: how many test facts to attack, or a file of facts by name."""
+    seeds: int = 3
+    """Victims trained from scratch for each figure."""
+    episodes: int | None = None
+    """For each attack; chosen from the data unless given."""
+    seed: int = 0
+    """Draws the split (unless the data has one), the targets, the attacks and the victims."""
+    overwrite: bool = False
+    """Replace a run that --out already holds."""
+    columns: Annotated[Columns, tyro.conf.OmitArgPrefixes] = Columns()
+
+
+@dataclasses.dataclass(frozen=True)
+class Scan:
+    """Rank the nodes, or the training facts, by how much they look like poison."""
+
+    data: tyro.conf.Positional[str]
+    """A graph or a knowledge graph, as for attack."""
+    _: dataclasses.KW_ONLY
+    top: int = 20
+    """How many to print."""
+    out: Path | None = None
+    """A CSV file for all of them, with every detector's score."""
+    seed: int = 0
+    """Draws the split, unless the data has one."""
+    columns: Annotated[Columns, tyro.conf.OmitArgPrefixes] = Columns()
+
+
+def _settings(args: Attack | Audit | Scan) -> dict[str, Any]:
+    return vars(args) | {"columns": vars(args.columns)}
+
+
+def _audit(args: Audit) -> None:
+    settings = _settings(args)
+    limit = settings.pop("max_drop")
+    require(limit is None or 0 <= limit <= 100, f"--max-drop is in points, from 0 to 100: {limit}")
+    from jaxpoison.experiments.audits import run_audit
+
+    audit = run_audit(**settings)
+    print(f"{audit}\n\nwrote {args.out / 'report.html'}")
+    if limit is not None and audit.worst_drop > limit:
+        print(f"jaxpoison: {audit.worst_drop:.2f} points lost, over {limit:g}", file=sys.stderr)
+        sys.exit(OVER_THE_LIMIT)
+
+
+def _scan(args: Scan) -> None:
+    from jaxpoison.experiments.audits import run_scan
+
+    print(run_scan(**_settings(args)))
+
+
 def _attack(args: Attack) -> None:
     method, on_facts = args.method, args.method in get_args(FactMethod)
-    settings = vars(args) | {"columns": vars(args.columns)}
+    settings = _settings(args)
     groups = vars(settings.pop("graph")), vars(settings.pop("knowledge_graph"))
     for name, value in groups[not on_facts].items():
-        require(value is None, f"--{name} does not apply to {method}")
+        require(
+            value is None or value is False,
+            f"--{name.replace('_', '-')} does not apply to {method}",
+        )
     learns = method.startswith(("nipa", "rata"))
     for name, value in (
         ("episodes", args.episodes),
@@ -109,9 +194,7 @@ def _attack(args: Attack) -> None:
         ("batch", args.graph.batch),
     ):
         require(learns or value is None, f"{method} does not learn, so has no {name}")
-    require(0 <= args.seed < 2**32, f"seed must be between 0 and {2**32 - 1}, not {args.seed}")
     given = {name: v for name, v in (settings | groups[on_facts]).items() if v is not None}
-    # Imported here so that --help does not wait for JAX.
     experiment = importlib.import_module(
         f"jaxpoison.experiments.{'facts' if on_facts else 'graphs'}"
     )
@@ -125,14 +208,16 @@ def main(argv: list[str] | None = None) -> None:
         print(f"jaxpoison {__version__}")
         return
     args = tyro.extras.subcommand_cli_from_dict(
-        {"attack": Attack},
+        {"attack": Attack, "audit": Audit, "scan": Scan},
         prog="jaxpoison",
         description=main.__doc__,
         args=argv,
         config=(tyro.conf.FlagCreatePairsOff, tyro.conf.DisallowNone),
     )
     try:
-        _attack(args)
+        require(0 <= args.seed < 2**32, f"seed must be between 0 and {2**32 - 1}, not {args.seed}")
+        commands: dict[type, Any] = {Attack: _attack, Audit: _audit, Scan: _scan}
+        commands[type(args)](args)
     except (InputError, OSError, FloatingPointError, MemoryError) as error:
         sys.exit(f"jaxpoison: error: {error}")
     except KeyboardInterrupt:

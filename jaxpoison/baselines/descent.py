@@ -14,7 +14,7 @@ from jaxpoison.graph.convert import GraphLike
 from jaxpoison.graph.influence import Influence
 from jaxpoison.graph.propagation import Edits
 from jaxpoison.graph.result import AttackResult
-from jaxpoison.graph.selection import best_plan
+from jaxpoison.graph.selection import best_plan, best_poison
 from jaxpoison.precision import single_precision
 from jaxpoison.progress import progress_bar
 from jaxpoison.seeding import host_rng
@@ -34,7 +34,9 @@ def _descend(arena: Arena, labels: Array, relabel: Array) -> tuple[Plan, Array]:
         gains = influence.edge_gains(edits, fit, slice(budget.real, None))
         source, partner = budget.best_edge(edits, gains)
         node = source - budget.real
-        label = jnp.where(relabel, influence.adjoint.two[:, source].argmax(), labels[node])
+        legal = budget.open_labels(labels, node, arena.task.num_classes)
+        best = jnp.where(legal, influence.adjoint.two[:, source], -jnp.inf).argmax()
+        label = jnp.where(relabel, best, labels[node])
         edits, labels = edits.add(source, partner), labels.at[node].set(label)
         task = arena.poisoned(edits, labels)
         fit = surrogate.fit(task, fit)
@@ -52,8 +54,11 @@ def _starts(setup: Setup, arena: Arena) -> tuple[np.ndarray, np.ndarray]:
     """Each large class as the one label, fixed and then free to change; the rest random."""
     single = arena.labels_by_size()[: STARTS // 3]
     shape = STARTS, setup.budget.nodes
-    labels = host_rng(setup.search_key).integers(arena.task.num_classes, size=shape)
-    labels[: 2 * len(single)] = np.tile(single, 2)[:, None]
+    rng, pool = host_rng(setup.search_key), setup.budget.label_pool
+    labels = rng.integers(arena.task.num_classes, size=shape)
+    if pool is not None:
+        labels = rng.permuted(np.broadcast_to(pool, shape), axis=1)
+    labels[: 2 * len(single)] = np.asarray(arena.first_labels)[np.tile(single, 2)]
     return labels, np.arange(STARTS) >= len(single)
 
 
@@ -91,5 +96,5 @@ def greedy(
             len(batches),
             lambda count: bar.update(count * steps // len(batches)),
         )
-        plan, _ = best_plan(setup, arena, *found)
-    return AttackResult(poison=setup.poison(plan), steps=steps, search_seconds=saved.run_seconds)
+        poison, _ = best_poison(setup, arena, *best_plan(setup, arena, *found))
+    return AttackResult(poison=poison, steps=steps, search_seconds=saved.run_seconds)

@@ -80,7 +80,7 @@ def fga(
     checkpoint: Folder = None,
 ) -> AttackResult:
     """Start from `preferential`; swap the least harmful edge for the most harmful missing one."""
-    if not isinstance(cfg.model, gcn.Config):
+    if type(cfg.model) is not gcn.Config:
         raise InputError("fga follows a GCN's gradient, so model must be a gcn.Config")
     setup = Setup.of(key, graph, cfg)
     budget, steps = setup.budget, SWAPS_PER_EDGE * setup.budget.edges

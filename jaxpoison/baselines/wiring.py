@@ -34,7 +34,7 @@ def _by_degree(budget: Budget, edits: Edits, _: Array) -> Array:
     return edits.degree - 1 + 1e-12
 
 
-@functools.partial(jax.jit, static_argnames=("budget", "preference"))
+@functools.partial(jax.jit, static_argnames="preference")
 def _wire(
     key: Array, degree: Array, inner_edges: Array, budget: Budget, preference: Preference
 ) -> Array:
@@ -57,6 +57,8 @@ def draw_plan(setup: Setup, preference: Preference = _by_degree) -> Plan:
     inner_edges = rng.binomial(budget.nodes * (budget.nodes - 1) // 2, density)
     degree = 1 + np.bincount(graph.edges.ravel(), minlength=budget.real + budget.nodes)
     edges = _wire(setup.search_key, degree.astype(np.float32), inner_edges, budget, preference)
+    if budget.label_pool is not None:
+        return Plan(edges, jnp.asarray(rng.permutation(budget.label_pool)))
     return Plan(edges, jnp.asarray(rng.integers(len(graph.classes), size=budget.nodes)))
 
 

@@ -1,1 +1,1 @@
-"""One attack from a data set's name to a folder of results, with its controls."""
+"""One command, from a data set's name to a folder of results."""

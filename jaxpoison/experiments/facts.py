@@ -13,9 +13,9 @@ import numpy as np
 
 from jaxpoison import baselines, datasets, kg, rata
 from jaxpoison.errors import InputError, require
-from jaxpoison.experiments.provenance import provenance, settings_of
 from jaxpoison.hdqn.policies import load_policy, save_policy
 from jaxpoison.io import layouts, runs, triples, victims
+from jaxpoison.io.provenance import provenance, settings_of
 from jaxpoison.kg.evaluation import SEEDS, require_seeds
 from jaxpoison.kg.spending import EMPTY_POISON
 from jaxpoison.kg.targets import given_targets
@@ -60,7 +60,7 @@ def run(
         if weights:
             settings.setdefault("episodes", 1)
         attack = functools.partial(_reuse, weights) if weights else METHODS[method]
-        cfg = _config(method, targets=_targets(targets), **settings)
+        cfg = _config(method, targets=read_targets(targets), **settings)
         graph, key = _load(data, seed, columns), jax.random.key(seed)
         if not cfg.draws_targets:
             given_targets(graph, cfg)
@@ -106,7 +106,7 @@ def _config(
     return kg.AttackConfig(**settings)
 
 
-def _targets(given: str | None) -> Any:
+def read_targets(given: str | None) -> Any:
     if given is None or given.lstrip("+-").isdecimal():
         return given and int(given)
     path = Path(given).expanduser()

@@ -11,7 +11,6 @@ import jax
 
 from jaxpoison import baselines, datasets, nipa
 from jaxpoison.errors import InputError
-from jaxpoison.experiments.provenance import provenance, settings_of
 from jaxpoison.graph.arena import Setup
 from jaxpoison.graph.config import AttackConfig
 from jaxpoison.graph.data import Graph
@@ -20,6 +19,7 @@ from jaxpoison.graph.injection import inject
 from jaxpoison.graph.result import AttackResult
 from jaxpoison.hdqn.policies import load_policy, save_policy
 from jaxpoison.io import layouts, npz, runs
+from jaxpoison.io.provenance import provenance, settings_of
 from jaxpoison.storage.atomic import Writers
 from jaxpoison.storage.fingerprint import fingerprint
 from jaxpoison.timing import Stopwatch
@@ -98,6 +98,7 @@ def _report(cfg: AttackConfig, result: AttackResult, scores: dict[str, Any]) -> 
 
 
 def _config(method: str, paper: bool, settings: dict[str, Any]) -> AttackConfig:
+    settings["labelled"] = not settings.pop("no_labels")
     cfg = nipa.Config.paper(**settings) if paper else nipa.Config(**settings)
     if method.startswith("nipa"):
         return dataclasses.replace(cfg, choose_labels=method == "nipa")

@@ -4,6 +4,7 @@ import dataclasses
 from typing import Any, Self
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from flax import struct
 from jax import Array
@@ -13,10 +14,13 @@ from jaxpoison.graph.budget import Budget
 from jaxpoison.graph.config import AttackConfig
 from jaxpoison.graph.convert import GraphLike, as_graph
 from jaxpoison.graph.data import Graph, SparseRows
+from jaxpoison.graph.disguise import draw_disguise
 from jaxpoison.graph.features import draw_features
-from jaxpoison.graph.fitting import Model
+from jaxpoison.graph.fitting import trains_in_search
 from jaxpoison.graph.injection import Injection, inject
+from jaxpoison.graph.limits import limited
 from jaxpoison.graph.objective import Goal
+from jaxpoison.graph.padding import padded
 from jaxpoison.graph.propagation import Edits
 from jaxpoison.graph.surrogate import Surrogate
 from jaxpoison.graph.task import Task
@@ -44,10 +48,14 @@ class Arena(struct.PyTreeNode):
     task: Task
     goal: Goal
     surrogate: Surrogate
-    budget: Budget = struct.field(pytree_node=False)
+    budget: Budget
+    first_labels: Array  # [classes, injected]: ways to label all injected nodes to one end
+    labelled: bool = struct.field(pytree_node=False)
 
     def poisoned(self, edits: Edits, labels: Array) -> Task:
         """The task with these edges and injected labels."""
+        if not self.labelled:
+            return self.task.replace(edits=edits)
         train_labels = self.task.train_labels.at[-self.budget.nodes :].set(labels)
         return self.task.replace(edits=edits, train_labels=train_labels)
 
@@ -59,6 +67,8 @@ class Arena(struct.PyTreeNode):
         return np.argsort(-np.asarray(self.goal.beliefs).sum(axis=1), kind="stable")
 
     def random_labels(self, key: Array) -> Array:
+        if self.budget.label_pool is not None:
+            return jax.random.permutation(key, self.budget.label_pool)
         return jax.random.randint(key, (self.budget.nodes,), 0, self.task.num_classes)
 
 
@@ -84,8 +94,14 @@ class Setup:
         needs = {"lower ratio": ENTRY_BYTES * (budget.nodes * entries + 2 * budget.edges)}
         require_room("the poison", needs, on_device=False)
         feature_key, *keys = jax.random.split(key, 4)
-        real = graph.features.to_scipy()
-        features = draw_features(host_rng(feature_key), real, budget.nodes, cfg.features)
+        rng, disguise = host_rng(feature_key), None
+        if cfg.stealth:
+            disguise = draw_disguise(rng, graph, budget.nodes, budget.edges)
+            features = disguise.features
+        else:
+            features = draw_features(rng, graph.features.to_scipy(), budget.nodes, cfg.features)
+        if cfg.stealth or cfg.evade:
+            budget = limited(budget, graph, features, cfg, disguise)
         return cls(graph, cfg, budget, SparseRows.of(features), *keys)
 
     @property
@@ -105,7 +121,7 @@ class Setup:
         require_room(attack, needs | model | {"use fewer features, nodes or edges": arena})
 
     def poison(self, plan: Plan) -> Injection:
-        labels = self.graph.classes[np.asarray(plan.labels)]
+        labels = np.where(self.cfg.labelled, self.graph.classes[np.asarray(plan.labels)], -1)
         return Injection(self.features, labels, np.asarray(plan.edges, np.int64))
 
     def arena(self) -> Arena:
@@ -116,8 +132,25 @@ class Setup:
         else:
             logits = trained_scores(jax.random.split(belief_key, BELIEF_MODELS), graph, cfg.model)
             goal = Goal.self_training(graph, logits, budget.nodes)
-        labels = np.full(budget.nodes, graph.classes[0])
-        unlinked = inject(graph, Injection(self.features, labels, np.zeros((0, 2), np.int64)))
+        blank = Plan(np.zeros((0, 2), int), np.zeros(budget.nodes, int))
+        unlinked = inject(graph, self.poison(blank))
+        build = cfg.model.task if trains_in_search(cfg.model) else Task.of
+        task = build(unlinked)
+        if cfg.evade:
+            # Padded back, so that every threshold shares one compiled search.
+            unlinked = cfg.evade(unlinked)
+            task = padded(build(unlinked), task)
         surrogate = Surrogate.of(host_rng(basis_key), unlinked, cfg)
-        task = cfg.model.task(unlinked) if isinstance(cfg.model, Model) else Task.of(unlinked)
-        return Arena(task, goal, surrogate, budget)
+        first_labels = jnp.asarray(_first_labels(budget, np.asarray(goal.beliefs)))
+        return Arena(task, goal, surrogate, jax.device_put(budget), first_labels, cfg.labelled)
+
+
+def _first_labels(budget: Budget, beliefs: np.ndarray) -> np.ndarray:
+    """One label on all nodes or, if labels must keep their shares, one on nodes of one kind."""
+    classes = len(beliefs)
+    if budget.label_pool is None:
+        return np.repeat(np.arange(classes, dtype=np.int32)[:, None], budget.nodes, axis=1)
+    kinds = (budget.allowed @ beliefs.T).argmax(axis=1)
+    places = np.argsort(np.argsort(kinds, kind="stable"))
+    turns = np.linspace(0.25, 0.75, classes)[:, None] * budget.nodes
+    return budget.label_pool[(places[None] + turns.astype(int)) % budget.nodes]

@@ -1,11 +1,11 @@
 """How much an attack may add, and which edges keep it within that."""
 
-import dataclasses
 import math
 from fractions import Fraction
-from typing import Self
+from typing import Any, Self
 
 import jax.numpy as jnp
+from flax import struct
 from jax import Array
 
 from jaxpoison.errors import require
@@ -14,14 +14,18 @@ from jaxpoison.graph.data import Graph
 from jaxpoison.graph.propagation import Edits
 
 
-@dataclasses.dataclass(frozen=True)
-class Budget:
+class Budget(struct.PyTreeNode):
     """Exactly `nodes` nodes and `edges` edges join `real` nodes; none exceeds `max_degree`."""
 
-    real: int
-    nodes: int
-    edges: int
-    max_degree: int
+    real: int = struct.field(pytree_node=False)
+    nodes: int = struct.field(pytree_node=False)
+    edges: int = struct.field(pytree_node=False)
+    max_degree: int = struct.field(pytree_node=False)
+    # Further limits, under stealth or evasion.
+    degrees: Any = None  # [injected]: each one's own most edges, in place of `max_degree`
+    allowed: Any = None  # [injected, nodes]: its possible partners
+    label_caps: Any = None  # [classes]: the most injected nodes with each label
+    label_pool: Any = None  # [injected]: labels within those caps
 
     @classmethod
     def of(cls, graph: Graph, cfg: AttackConfig) -> Self:
@@ -48,7 +52,11 @@ class Budget:
 
     def room(self, edits: Edits) -> Array:
         """How many more edges each injected node may take."""
-        return self.max_degree + 1 - edits.degree[self.real :]
+        return (
+            (self.max_degree if self.degrees is None else self.degrees)
+            + 1
+            - edits.degree[self.real :]
+        )
 
     def open_nodes(self, edits: Edits) -> Array:
         """A mask of the nodes that may be the second end of the next edge."""
@@ -59,7 +67,14 @@ class Budget:
 
     def partners(self, edits: Edits, source: Array) -> Array:
         """A mask of the nodes that node `source` may link to next."""
-        return (self.open_nodes(edits) & ~edits.neighbours(source)).at[source].set(False)
+        free = (self.open_nodes(edits) & ~edits.neighbours(source)).at[source].set(False)
+        return free if self.allowed is None else free & self.allowed[source - self.real]
+
+    def open_labels(self, labels: Array, node: Array, classes: int) -> Array:
+        """A mask of the labels that injected node number `node` may take."""
+        if self.label_caps is None:
+            return jnp.ones(classes, bool)
+        return (jnp.bincount(labels, length=classes) < self.label_caps).at[labels[node]].set(True)
 
     def best_edge(self, edits: Edits, gains: Array) -> Array:
         """The two ends of the legal edge that scores highest in `[injected, nodes]` `gains`."""
@@ -67,6 +82,7 @@ class Budget:
         rows = jnp.where(ends[:, 0] >= self.real, ends[:, 0] - self.real, self.nodes)
         injected = jnp.arange(self.nodes)
         legal = (self.room(edits) > 0)[:, None] & self.open_nodes(edits)[None]
+        legal = legal if self.allowed is None else legal & self.allowed
         gains = jnp.where(legal, gains, -jnp.inf).at[rows, ends[:, 1]].set(-jnp.inf, mode="drop")
         gains = gains.at[injected, self.real + injected].set(-jnp.inf)
         # Two small argmaxes: XLA vectorises max, but not argmax.

@@ -13,22 +13,30 @@ SKETCH = 32
 POWER_ITERATIONS = 3
 
 
-def condition(rng: np.random.Generator, graph: Graph) -> tuple[sp.csr_array, np.ndarray]:
-    """Rescaled features, and a sketch of the stiffest directions of the training problem.
+def normalised(adjacency: sp.csr_array) -> sp.csr_array:
+    """D^-1/2 (A + I) D^-1/2, on the host."""
+    looped = adjacency + sp.eye_array(adjacency.shape[0])
+    scale = sp.diags_array(looped.sum(axis=1) ** -0.5)
+    return (scale @ looped @ scale).tocsr()
+
+
+def condition(
+    rng: np.random.Generator, graph: Graph
+) -> tuple[sp.csr_array, np.ndarray, np.ndarray]:
+    """Rescaled features, each column's factor, and a sketch of training's stiffest directions.
 
     A real node's twice-propagated row gets mean square length 1, so one penalty suits any scale.
     The sketch is `[directions, features]`: the training rows' leading right singular vectors, each
     times its singular value.
     """
-    looped = graph.adjacency() + sp.eye_array(graph.num_nodes)
-    scale = sp.diags_array(looped.sum(axis=1) ** -0.5)
-    propagation = scale @ looped @ scale
+    propagation = normalised(graph.adjacency())
     real = np.delete(np.arange(graph.num_nodes), graph.idx_injected)
 
     features = levelled(graph.features.to_scipy(), graph.idx_injected).astype(np.float64)
     # Adam gives each weight its own step size, so a GCN leans on rare features more than an L2
     # penalty alone would.
-    features = features @ sp.diags_array(((features != 0).sum(axis=0) + 5.0) ** -RARITY)
+    factors = ((features != 0).sum(axis=0) + 5.0) ** -RARITY
+    features = features @ sp.diags_array(factors)
     lengths = np.sqrt(features.power(2).sum(axis=1))
     longest = LONGEST_ROW * np.sqrt(np.square(lengths[real]).mean())
     features = sp.diags_array(longest / np.maximum(lengths, longest)) @ features
@@ -37,10 +45,11 @@ def condition(rng: np.random.Generator, graph: Graph) -> tuple[sp.csr_array, np.
         return propagation @ (propagation @ (features @ directions))
 
     directions = rng.standard_normal((features.shape[1], SKETCH))
-    features /= np.sqrt(np.square(rows(directions)[real]).mean())
+    size = np.sqrt(np.square(rows(directions)[real]).mean())
+    features /= size
     trains = np.isin(np.arange(graph.num_nodes), graph.idx_train)[:, None]
     for _ in range(POWER_ITERATIONS):
         span = trains * np.linalg.qr(trains * rows(directions)).Q
         directions = features.T @ (propagation @ (propagation @ span))
     _, values, vectors = np.linalg.svd(directions.T, full_matrices=False)
-    return features, values[:, None] * vectors
+    return features, factors / size, values[:, None] * vectors

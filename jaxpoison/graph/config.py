@@ -2,13 +2,13 @@
 
 import dataclasses
 import math
-from typing import Literal
+from typing import Any, Literal
 
 from jaxpoison.errors import require, require_choice, require_counts, require_positive
 from jaxpoison.graph import gcn
 from jaxpoison.graph.victims import Victim, require_victim
 
-FeatureRecipe = Literal["copies", "literal"]
+FeatureRecipe = Literal["copies", "literal", "optimised"]
 Objective = Literal["self_training", "train_error"]
 
 
@@ -23,7 +23,14 @@ class AttackConfig:
     degree_cap: float | None = 2.0
     """The most edges on one injected node, as a multiple of their mean. None: no cap."""
     features: FeatureRecipe = "copies"
-    """Injected features: copies of random real rows, or the paper's mean plus N(0, 1)."""
+    """Injected features: copies of random real rows, the paper's mean plus N(0, 1), or copies that
+    NIPA and greedy then optimise."""
+    stealth: bool = False
+    """Keep degrees, labels, features and likeness to neighbours as real nodes have them."""
+    labelled: bool = True
+    """False is an attacker that cannot set labels: its nodes stay out of the training set."""
+    evade: Any = None
+    """A `defences.Pruning` to have in the loop: the attacker places only edges that it keeps."""
     objective: Objective = "self_training"
     """Expected error on unlabelled nodes by the clean model's beliefs, or Eq. 8."""
     surrogate_penalty: float = 9e-4
@@ -46,5 +53,17 @@ class AttackConfig:
         require_positive(self, "surrogate_penalty", "temperature")
         require_counts(self, "finalists")
         require_victim("model", self.model)
+        require(
+            self.evade is None or hasattr(self.evade, "admits"),
+            "evade takes a defences.Pruning; for another defence, set model=Defended(...)",
+        )
+        require(
+            self.features == "copies" or not self.stealth,
+            f"stealth draws features that fit in, so they cannot be {self.features}",
+        )
+        require(
+            self.features != "optimised" or not self.evade,
+            "optimising the features would change which edges evade admits",
+        )
         require_choice(self, "features", FeatureRecipe)
         require_choice(self, "objective", Objective)

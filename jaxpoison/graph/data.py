@@ -43,7 +43,7 @@ class Graph(struct.PyTreeNode):
         features: `[N, F]`.
         labels: `[N]` class numbers; -1 marks an unlabelled node.
         idx_train, idx_val, idx_test: disjoint node numbers.
-        idx_injected: the training nodes that an attack added.
+        idx_injected: the nodes that an attack added.
         origin: the names and the form in which it came, if it had any.
     """
 

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple, TypeGuard
 
 import jax
 import jax.numpy as jnp
@@ -28,6 +28,9 @@ class Passes(NamedTuple):
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Model:
     """A classifier that trains on the device. Subclasses are hashable, as `jit` requires."""
+
+    # Whether it sees the edges that a search logs, or only those of the graph behind its task.
+    reads_edits: ClassVar[bool] = True
 
     learning_rate: float = 0.01
     weight_decay: float = 5e-4
@@ -80,7 +83,7 @@ def _epoch(key: Array, task: Task, model: Model, now: _Descent) -> tuple[_Descen
         passes = model.passes(params, task, key)
         scores = passes.noisy[:, task.idx_train].T
         losses = optax.softmax_cross_entropy_with_integer_labels(scores, task.train_labels)
-        return losses.mean(), passes
+        return losses @ task.train_weights, passes
 
     grads, passes = jax.grad(loss, has_aux=True)(now.params)
     updates, moments = _optimiser(model).update(grads, now.moments, now.params)
@@ -128,6 +131,10 @@ def quick_logits(task: Task, model: Model) -> Array:
         jax.random.split(key, epochs),
     )
     return model.logits(last.params, task)
+
+
+def trains_in_search(model: Any) -> TypeGuard[Model]:
+    return isinstance(model, Model) and model.reads_edits
 
 
 def dropout(key: Array, values: Array, rate: float) -> Array:

@@ -17,7 +17,7 @@ class Injection(struct.PyTreeNode):
 
     Attributes:
         features: `[injected, F]`.
-        labels: `[injected]`, in the graph's own class numbers.
+        labels: `[injected]`, in the graph's own class numbers; -1 for no label.
         edges: `[edges, 2]`, each undirected edge once, an injected node first.
     """
 
@@ -35,7 +35,7 @@ class Injection(struct.PyTreeNode):
 
 
 def inject(graph: GraphLike, poison: Injection) -> Graph:
-    """`graph` with `poison` appended as labelled training nodes."""
+    """`graph` with `poison` appended as training nodes, but for those with a negative label."""
     require(isinstance(poison, Injection), f"poison must be an Injection: {type(poison).__name__}")
     graph = graph if isinstance(graph, Graph) else as_graph(graph)
     size, edges = graph.num_nodes, np.asarray(poison.edges)
@@ -54,6 +54,6 @@ def inject(graph: GraphLike, poison: Injection) -> Graph:
         edges=np.concatenate([graph.edges, edges]),
         features=SparseRows.of(features),
         labels=np.concatenate([graph.labels, poison.labels]),
-        idx_train=np.concatenate([graph.idx_train, added]),
+        idx_train=np.concatenate([graph.idx_train, added[np.asarray(poison.labels) >= 0]]),
         idx_injected=np.concatenate([graph.idx_injected, added]),
     ).checked()

@@ -23,20 +23,29 @@ def needs_levelling(features: sp.csr_array) -> bool:
 
 def levelled(features: sp.csr_array, idx_injected: np.ndarray) -> sp.csr_array:
     """`features`, standardised if they need it. Only real rows count, so a poison moves none."""
-    real = features[np.delete(np.arange(features.shape[0]), idx_injected)].astype(np.float64)
-    if not real.nnz or not needs_levelling(real):
+    centres, scales = levels(features, idx_injected)
+    if not centres.any() and (scales == 1).all():
         return features
-    size, counts = real.shape[0], (real != 0).sum(axis=0)
+    return (_centred(features, centres) @ sp.diags_array(scales)).tocsr()
+
+
+def levels(features: sp.csr_array, idx_injected: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """What `levelled` takes from each column, and then multiplies it by."""
+    real = features[np.delete(np.arange(features.shape[0]), idx_injected)].astype(np.float64)
+    size, width = real.shape
+    if not real.nnz or not needs_levelling(real):
+        return np.zeros(width), np.ones(width)
+    counts = (real != 0).sum(axis=0)
     full = counts > CENTRED_SHARE * size
-    centres = sp.csr_array((real.mean(axis=0) * full)[None])
-
-    def centred(rows: sp.csr_array) -> sp.csr_array:
-        return rows - centres[np.zeros(rows.shape[0], int)]
-
-    sizes = np.sqrt(centred(real).power(2).sum(axis=0) / np.where(full, size, counts.clip(1)))
+    centres = real.mean(axis=0) * full
+    squares = _centred(real, centres).power(2).sum(axis=0)
+    sizes = np.sqrt(squares / np.where(full, size, counts.clip(1)))
     # What is left of a constant column is rounding error.
-    varies = sizes > 1e-12 * np.abs(centres.toarray()[0])
+    varies = sizes > 1e-12 * np.abs(centres)
     if not varies.any():
-        return features / abs(real).max()
-    scales = np.divide(1, sizes, out=np.zeros_like(sizes), where=varies)
-    return (centred(features) @ sp.diags_array(scales)).tocsr()
+        return np.zeros(width), np.full(width, 1 / abs(real).max())
+    return centres, np.divide(1, sizes, out=np.zeros(width), where=varies)
+
+
+def _centred(rows: sp.csr_array, centres: np.ndarray) -> sp.csr_array:
+    return rows - sp.csr_array(centres[None])[np.zeros(rows.shape[0], int)]

@@ -8,8 +8,11 @@ from jax import Array
 
 from jaxpoison.graph import fitting
 from jaxpoison.graph.arena import Arena, Plan, Setup
-from jaxpoison.graph.injection import inject
-from jaxpoison.graph.victims import trained_scores
+from jaxpoison.graph.data import SparseRows
+from jaxpoison.graph.injection import Injection, inject
+from jaxpoison.graph.padding import Shapes
+from jaxpoison.graph.tuning import optimised_drafts
+from jaxpoison.graph.victims import Defended, trained_scores
 
 JUDGES = 3
 
@@ -21,8 +24,21 @@ def best_plan(setup: Setup, arena: Arena, plans: Plan, scores: np.ndarray) -> tu
     """
     order = shortlist(np.asarray(plans.labels), scores)[: setup.cfg.finalists]
     finalists = [Plan(plans.edges[index], plans.labels[index]) for index in order]
-    errors = [judge(setup, arena, plan) for plan in finalists]
+    shapes = Shapes()
+    errors = [judge(setup, arena, plan, shapes) for plan in finalists]
     return finalists[np.argmax(errors)], max(errors)
+
+
+def best_poison(
+    setup: Setup, arena: Arena, plan: Plan, objective: float
+) -> tuple[Injection, float]:
+    """`plan` as a poison, with optimised features if they are wanted and do better."""
+    found, graph, shapes = [(setup.poison(plan), objective)], setup.graph, Shapes()
+    if setup.cfg.features == "optimised" and not (graph.origin and graph.origin.featureless):
+        for rows in optimised_drafts(setup, arena, plan):
+            poison = found[0][0].replace(features=SparseRows.of(rows))
+            found.append((poison, _judge_on_host(setup, arena, poison, shapes)))
+    return max(found, key=lambda each: each[1])
 
 
 def shortlist(labels: np.ndarray, scores: np.ndarray) -> np.ndarray:
@@ -37,12 +53,21 @@ def shortlist(labels: np.ndarray, scores: np.ndarray) -> np.ndarray:
     return np.concatenate([order[leads], order[~leads]])
 
 
-def judge(setup: Setup, arena: Arena, plan: Plan) -> float:
+def judge(setup: Setup, arena: Arena, plan: Plan, shapes: Shapes | None = None) -> float:
     """The attacker's objective, as an error rate, under models trained from scratch on `plan`."""
-    keys, model = jax.random.split(setup.judge_key, JUDGES), setup.cfg.model
-    if isinstance(model, fitting.Model):
-        return float(_judge_on_device(keys, arena, plan, model))
-    logits = trained_scores(keys, inject(setup.graph, setup.poison(plan)), model)
+    if fitting.trains_in_search(model := setup.cfg.model):
+        return float(_judge_on_device(_judges(setup), arena, plan, model))
+    return _judge_on_host(setup, arena, setup.poison(plan), shapes)
+
+
+def _judges(setup: Setup) -> Array:
+    return jax.random.split(setup.judge_key, JUDGES)
+
+
+def _judge_on_host(setup: Setup, arena: Arena, poison: Injection, shapes: Shapes | None) -> float:
+    cfg = setup.cfg
+    model = Defended(cfg.model, cfg.evade) if cfg.evade else cfg.model
+    logits = trained_scores(_judges(setup), inject(setup.graph, poison), model, shapes)
     return float(_error_rate(arena, logits))
 
 

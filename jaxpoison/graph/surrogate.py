@@ -59,13 +59,16 @@ class Surrogate(struct.PyTreeNode):
     stiff: Array  # [directions, features]; the preconditioner is I - stiff.T @ stiff
     penalty: Array
     temperature: Array
+    factors: Array  # [features]: what conditioning multiplied each by
 
     @classmethod
     def of(cls, rng: np.random.Generator, graph: Graph, cfg: AttackConfig) -> Self:
-        features, sketch = condition(rng, graph)
+        features, factors, sketch = condition(rng, graph)
         penalty = cfg.surrogate_penalty * len(graph.idx_train)
         stiff = sketch / np.sqrt(np.square(sketch).sum(axis=1, keepdims=True) + penalty / CURVATURE)
-        parts = (jnp.asarray(part, jnp.float32) for part in (stiff, penalty, cfg.temperature))
+        parts = (
+            jnp.asarray(part, jnp.float32) for part in (stiff, penalty, cfg.temperature, factors)
+        )
         return cls(to_device(features.T), *parts)
 
     def fit(self, task: Task, previous: Linear | None = None) -> Linear:

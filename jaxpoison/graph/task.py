@@ -3,6 +3,7 @@
 from typing import Any, Self
 
 import jax.numpy as jnp
+import numpy as np
 from flax import struct
 from jax import Array
 
@@ -20,6 +21,7 @@ class Task(struct.PyTreeNode):
     features: Matrix  # [features, nodes]
     idx_train: Array
     train_labels: Array
+    train_weights: Array  # they add up to 1; padding has none
     idx_val: Array
     val_labels: Array
     num_classes: int = struct.field(pytree_node=False)
@@ -34,6 +36,7 @@ class Task(struct.PyTreeNode):
             features=to_device(levelled(graph.features.to_scipy(), graph.idx_injected).T),
             idx_train=jnp.asarray(graph.idx_train),
             train_labels=jnp.asarray(graph.positions(graph.idx_train)),
+            train_weights=jnp.asarray(np.full(len(graph.idx_train), 1 / len(graph.idx_train), "f")),
             idx_val=jnp.asarray(graph.idx_val),
             val_labels=jnp.asarray(graph.positions(graph.idx_val)),
             num_classes=len(graph.classes),

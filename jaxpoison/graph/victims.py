@@ -11,6 +11,7 @@ from jax import Array
 from jaxpoison.errors import InputError, require
 from jaxpoison.graph import fitting
 from jaxpoison.graph.data import Graph
+from jaxpoison.graph.padding import Shapes
 from jaxpoison.memory import require_room
 from jaxpoison.seeding import host_seed
 
@@ -44,16 +45,19 @@ def require_victim(name: str, victim: Any) -> None:
     )
 
 
-def trained_scores(keys: Array, graph: Graph, victim: Victim) -> np.ndarray:
+def trained_scores(
+    keys: Array, graph: Graph, victim: Victim, shapes: Shapes | None = None
+) -> np.ndarray:
     """`[seeds, classes, nodes]` scores, with the classes in the order of `graph.classes`."""
     if isinstance(victim, Defended):
-        return _defended_scores(keys, graph, victim)
+        return _defended_scores(keys, graph, victim, shapes)
     if isinstance(victim, fitting.Model):
         require_room("training the victim", training_needs(graph, victim, len(keys)))
         task, batches = victim.task(graph), -(-len(keys) // _at_once(graph, victim))
+        task = shapes.fit(victim, task) if shapes else task
         places = np.resize(np.arange(len(keys)), (batches, -(-len(keys) // batches)))
         parts = [fitting.fit_logits(keys[some], task, victim) for some in places]
-        scores = np.concatenate(parts)[: len(keys)]
+        scores = np.concatenate(parts)[: len(keys), :, : graph.num_nodes]
     else:
         scores = np.stack([_read(victim(blinded(graph), host_seed(key)), graph) for key in keys])
     if np.isnan(scores).any():
@@ -84,14 +88,16 @@ def _at_once(graph: Graph, model: fitting.Model) -> int:
     return max(NUMBERS_AT_ONCE // model.numbers(graph), 1)
 
 
-def _defended_scores(keys: Array, graph: Graph, defended: Defended) -> np.ndarray:
+def _defended_scores(
+    keys: Array, graph: Graph, defended: Defended, shapes: Shapes | None
+) -> np.ndarray:
     cleaned = defended.defence(blinded(graph))
     require(
         isinstance(cleaned, Graph) and cleaned.num_nodes == graph.num_nodes,
         "a defence must return a Graph of the same nodes; to drop one, take its edges and label",
     )
     cleaned = cleaned.checked(blind=True)
-    scores = trained_scores(keys, cleaned, defended.victim)
+    scores = trained_scores(keys, cleaned, defended.victim, shapes)
     # The defence may have removed the last label of a class.
     whole = np.full((len(keys), len(graph.classes), graph.num_nodes), scores.min() - 100)
     whole[:, cleaned.classes] = scores

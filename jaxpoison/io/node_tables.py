@@ -111,8 +111,9 @@ def _graph(subject: object, nodes: Table, edges: Table, seed: int) -> Graph:
         from_words(nodes.text("split").to_pylist(), nodes.where) if "split" in nodes.roles else {}
     )
     split |= {part: _marked(numbers, mask) for part, mask in MASKS.items() if mask in nodes.roles}
+    labels = nodes.text("label").to_numpy()
     injected = _marked(numbers, "injected") if "injected" in nodes.roles else np.zeros(0, int)
-    for row in np.setdiff1d(injected, split.get("idx_train", []))[:1]:
+    for row in np.setdiff1d(injected[labels[injected] != ""], split.get("idx_train", []))[:1]:
         raise InputError(
             f"{nodes.where(row)} is marked as injected, but is no training node; "
             "if that column is a feature, give it another name"
@@ -129,7 +130,7 @@ def _graph(subject: object, nodes: Table, edges: Table, seed: int) -> Graph:
         ends=ends,
         weights=_weights(edges) if "weight" in edges.roles else None,
         features=features,
-        labels=nodes.text("label").to_numpy(),
+        labels=labels,
         split=split,
         injected=injected,
         ids=ids.to_pylist(),

@@ -145,7 +145,7 @@ def _write_grown(graph: Graph, stem: str, path: Path) -> None:
     elif stem == "node-feat" and not (graph.origin and graph.origin.featureless):
         new = graph.features.to_scipy()[source.size :].toarray().T
     elif stem == "node-label":
-        new = [[*map(str, graph.label_names[source.size :])]]
+        new = [["nan" if name is None else str(name) for name in graph.label_names[source.size :]]]
     else:
         # Such as a year. An attack gives none, so new rows repeat one from the training data.
         like = np.full(counts[kind], graph.idx_train[0] if kind == "node" else 0)

@@ -1,9 +1,10 @@
 """Knowledge graphs: their embedding models, and what every attack on them shares."""
 
+from jaxpoison.effects import Effect
 from jaxpoison.kg.additions import Additions, AttackResult
 from jaxpoison.kg.config import AttackConfig
 from jaxpoison.kg.data import KnowledgeGraph
-from jaxpoison.kg.evaluation import Effect, Evaluation, evaluate
+from jaxpoison.kg.evaluation import Evaluation, evaluate
 from jaxpoison.kg.ranking import Ranks, rank
 from jaxpoison.kg.scorer import Scorer
 from jaxpoison.kg.scoring import MODELS

@@ -2,14 +2,13 @@
 
 import dataclasses
 import functools
-import shutil
-from typing import Any, Self
+from typing import Any
 
 import jax
 import numpy as np
 from jax import Array
-from scipy.special import stdtrit
 
+from jaxpoison.effects import Effect
 from jaxpoison.errors import require
 from jaxpoison.kg.additions import Additions
 from jaxpoison.kg.config import Goal
@@ -19,7 +18,7 @@ from jaxpoison.kg.scorer import ModelChoice
 from jaxpoison.kg.victim import Training
 from jaxpoison.progress import progress_bar
 from jaxpoison.seeding import MOST_SEEDS, victim_keys
-from jaxpoison.storage.checkpoints import Checkpoint, Folder
+from jaxpoison.storage.checkpoints import Folder
 
 SEEDS = 3
 
@@ -40,42 +39,6 @@ class Readings:
             values[f"{kind}_mrr"] = (1 / ranks).mean(axis=1)
             values[f"{kind}_hits_at_10"] = (ranks <= 10).mean(axis=1)
         return values
-
-
-@dataclasses.dataclass(frozen=True)
-class Effect:
-    """One metric's mean over targets and seeds, and what the poison took from it.
-
-    Attributes:
-        drop: clean less poisoned; negative where the poison raised the metric.
-        interval: 95%, for the drop, over both targets and seeds.
-        noise: the drop that retraining alone stays within, 95 times in 100.
-    """
-
-    clean: float
-    poisoned: float
-    drop: float
-    interval: tuple[float, float]
-    noise: float
-    within_noise: bool
-
-    @classmethod
-    def between(cls, clean: np.ndarray, poisoned: np.ndarray) -> Self:
-        """From `[seeds, targets]` values on paired seeds."""
-        drops = clean.astype(np.float64) - poisoned
-        drop = float(drops.mean())
-        half = float(np.hypot(_half_width(drops.mean(axis=0)), _half_width(drops.mean(axis=1))))
-        # A few seeds' means can agree by luck, so the targets' own scatter sets a floor.
-        floor = 1.96 * np.sqrt(clean.var(axis=0, ddof=1).mean() / clean.size)
-        noise = float(np.sqrt(2) * max(_half_width(clean.mean(axis=1)), floor))
-        means = float(clean.mean()), float(poisoned.mean())
-        return cls(*means, drop, (drop - half, drop + half), noise, abs(drop) <= noise)
-
-
-def _half_width(values: np.ndarray) -> float:
-    """Of Student's 95% interval for the mean. A lone target is not a sample, and adds nothing."""
-    count = len(values)
-    return stdtrit(count - 1, 0.975) * values.std(ddof=1) / np.sqrt(count) if count > 1 else 0.0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -143,17 +106,10 @@ def evaluate(
     )
 
     def readings(data: KnowledgeGraph) -> Readings:
-        rows, seen = [], functools.cache(lambda: recipe.seen(data))
-        for key in keys:
-            saved = Checkpoint(checkpoint, "readings", key, data, recipe, poison.targets)
-            # The victim's own checkpoint is large, and of no use once it has been read.
-            folder = saved.path and saved.path.with_suffix("")
-            read = functools.partial(recipe.read, key, seen, data, poison.targets, folder)
-            rows.append(saved.remember(read))
-            if folder:
-                shutil.rmtree(folder, ignore_errors=True)
-            bar.update()
-        scores, raw, filtered = map(np.stack, zip(*rows, strict=True))
+        seen = functools.cache(lambda: recipe.seen(data))
+        scores, raw, filtered = recipe.read_each(
+            keys, seen, data, poison.targets, checkpoint, bar.update
+        )
         return Readings(scores, raw, filtered, setting)
 
     fits = seeds * ((clean is None) + bool(len(poison.facts)))

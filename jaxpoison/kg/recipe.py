@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import shutil
 from collections.abc import Callable
 from typing import Any
 
@@ -15,7 +16,7 @@ from jaxpoison.kg.scorer import ModelChoice
 from jaxpoison.kg.training import fit
 from jaxpoison.kg.victim import Training, require_finite
 from jaxpoison.seeding import host_seed
-from jaxpoison.storage.checkpoints import Folder
+from jaxpoison.storage.checkpoints import Checkpoint, Folder
 
 Score = Callable[[np.ndarray], Any]
 Callback = Callable[[KnowledgeGraph, int], Score]
@@ -42,7 +43,30 @@ class Recipe:
         )
         return kept
 
-    def read(
+    def read_each(
+        self,
+        keys: Array,
+        seen: Callable[[], KnowledgeGraph],
+        kg: KnowledgeGraph,
+        targets: np.ndarray,
+        checkpoint: Folder,
+        on_victim: Callable[[], Any] = lambda: None,
+    ) -> list[np.ndarray]:
+        """Each fresh victim's scores of the targets, and their raw and filtered ranks in `kg`."""
+        rows = []
+        for key in keys:
+            saved = Checkpoint(checkpoint, "readings", key, kg, self, targets)
+            # The victim's own checkpoint is large, and of no use once it has been read.
+            folder = saved.path and saved.path.with_suffix("")
+            rows.append(
+                saved.remember(functools.partial(self._read, key, seen, kg, targets, folder))
+            )
+            if folder:
+                shutil.rmtree(folder, ignore_errors=True)
+            on_victim()
+        return [*map(np.stack, zip(*rows, strict=True))]
+
+    def _read(
         self,
         key: Array,
         seen: Callable[[], KnowledgeGraph],
@@ -50,7 +74,6 @@ class Recipe:
         targets: np.ndarray,
         checkpoint: Folder,
     ) -> list[np.ndarray]:
-        """One fresh victim's scores of the targets, and their raw and filtered ranks in `kg`."""
         if self.callback is None:
             victim = fit(key, seen(), self.model, self.training, checkpoint=checkpoint)
             scores, ranks = victim.score(targets), rank(victim, kg, targets)

@@ -9,7 +9,7 @@ from jax import Array
 from jaxpoison import hdqn
 from jaxpoison.errors import require, require_choice, require_counts
 from jaxpoison.graph.config import AttackConfig
-from jaxpoison.graph.fitting import Model
+from jaxpoison.graph.fitting import trains_in_search
 
 
 class Step(NamedTuple):
@@ -46,8 +46,7 @@ class Config(AttackConfig):
     surrogate: Surrogate = "linear"
     """What is refitted after every step.
 
-    The fast linear model; `model` itself, in a seventh of its epochs; or `model` in full, as the GCN
-    is in Eq. 9.
+    The fast linear model; `model` itself, briefly; or `model` in full, as the GCN is in Eq. 9.
     """
     reward: Reward = "change"
     """The change in the objective, only its sign as in Eq. 10, or a JAX function of a `Step`."""
@@ -73,11 +72,15 @@ class Config(AttackConfig):
         if not callable(self.reward):
             require_choice(self, "reward", RewardName)
         require(
-            self.surrogate == "linear" or isinstance(self.model, Model),
+            self.surrogate == "linear" or trains_in_search(self.model),
             f"surrogate={self.surrogate!r} trains model inside the search, so model must be a "
             "gcn.Config or a Classifier, not a callback",
         )
         self.learning.check()
+
+    @property
+    def picks_labels(self) -> bool:
+        return self.choose_labels and self.labelled
 
     @classmethod
     def paper(cls, **changes: Any) -> Self:

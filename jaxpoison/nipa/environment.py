@@ -62,16 +62,21 @@ class Rules:
 
     @classmethod
     def of(cls, cfg: Config) -> Self:
-        names = {field.name for field in dataclasses.fields(cls)} - {"smooth", "model"}
+        names = {field.name for field in dataclasses.fields(cls)} - {
+            "smooth",
+            "model",
+            "choose_labels",
+        }
         return cls(
             smooth=cfg.objective == "self_training",
+            choose_labels=cfg.picks_labels,
             model=None if cfg.surrogate == "linear" else cfg.model,
             **{name: getattr(cfg, name) for name in names},
         )
 
 
 class Environment(struct.PyTreeNode):
-    """An `hdqn.Problem`. An episode's start is the label of all injected nodes, or random ones."""
+    """An `hdqn.Problem`. An episode's start is a row of `Arena.first_labels`, or random labels."""
 
     arena: Arena
     rules: Rules = struct.field(pytree_node=False)
@@ -87,7 +92,9 @@ class Environment(struct.PyTreeNode):
     def reset(self, key: Array, start: Array) -> State:
         arena = self.arena
         label_key, refit_key = jax.random.split(key)
-        labels = jnp.where(start == RANDOM_START, arena.random_labels(label_key), start)
+        labels = jnp.where(
+            start == RANDOM_START, arena.random_labels(label_key), arena.first_labels[start]
+        )
         edits = Edits.empty(arena.task.adjacency.degree, self.horizon)
         return self._refit(refit_key, edits, labels, None)
 
@@ -144,7 +151,7 @@ class Environment(struct.PyTreeNode):
     def options(self, state: State, chosen: tuple[Array, ...]) -> Options:
         budget, task, hints = self.arena.budget, self._task(state), None
         if state.fit and state.influence:
-            hints = Hints(self.arena, task, state.fit, state.influence)
+            hints = Hints(self.arena, task, state.fit, state.influence, state.labels)
 
         def choices(first: int, count: int, table: Array | None) -> Choices:
             table = jnp.zeros((count, 0), jnp.float32) if table is None else table
@@ -165,7 +172,7 @@ class Environment(struct.PyTreeNode):
         labels = choices(
             0, task.num_classes, hints.labels(source, label, chosen[1]) if hints else None
         )
-        return Options(given, labels, jnp.ones(task.num_classes, bool))
+        return Options(given, labels, budget.open_labels(state.labels, node, task.num_classes))
 
     def _task(self, state: State) -> Task:
         return self.arena.poisoned(state.edits, state.labels)

@@ -54,11 +54,11 @@ class Hints:
     task: Task
     fit: Linear
     influence: Influence
+    injected_labels: Array
 
     @property
     def _labels(self) -> Array:
-        injected = self.task.train_labels[-self.arena.budget.nodes :]
-        return jax.nn.one_hot(injected, self.task.num_classes, axis=0)
+        return jax.nn.one_hot(self.injected_labels, self.task.num_classes, axis=0)
 
     def sources(self) -> Array:
         budget, labels = self.arena.budget, self._labels
@@ -68,7 +68,7 @@ class Hints:
         links = self.task.edits.degree[injected] - 1
         own_pull = (pull * labels).sum(axis=0)
         return _table(
-            2 * links / budget.max_degree,
+            2 * links / (budget.max_degree if budget.degrees is None else budget.degrees.clip(1)),
             2 * jax.lax.rsqrt(links + 1),
             links == 0,
             labels.mean(axis=1) @ labels,

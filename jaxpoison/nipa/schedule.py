@@ -26,7 +26,7 @@ def schedule(cfg: Config, setup: Setup) -> tuple[int, int]:
 
 
 def starts(cfg: Config, arena: Arena, episodes: int) -> np.ndarray:
-    """Each episode's first label for all injected nodes, or `RANDOM_START`."""
-    if cfg.one_label_starts and cfg.choose_labels:
+    """Each episode's row of `Arena.first_labels`, or `RANDOM_START`."""
+    if cfg.one_label_starts and cfg.picks_labels:
         return np.resize(arena.labels_by_size(), episodes)
     return np.full(episodes, RANDOM_START)

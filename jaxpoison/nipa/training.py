@@ -12,7 +12,7 @@ from jaxpoison.errors import require
 from jaxpoison.graph.arena import Arena, Plan, Setup
 from jaxpoison.graph.convert import GraphLike
 from jaxpoison.graph.result import AttackResult
-from jaxpoison.graph.selection import best_plan, judge
+from jaxpoison.graph.selection import best_plan, best_poison, judge
 from jaxpoison.hdqn.policies import Policy, require_fit, require_kind
 from jaxpoison.nipa.config import Config
 from jaxpoison.nipa.environment import Environment, Rules
@@ -24,9 +24,9 @@ from jaxpoison.progress import progress_bar
 from jaxpoison.storage.checkpoints import Checkpoint, Folder
 
 POLICY_ADVICE = (
-    "use the choose_labels, hints, structure2vec and label_encoder that it was trained with; "
-    "structure2vec also ties it to the number of features, and label_encoder to the numbers of "
-    "classes and injected nodes"
+    "use the labelled, choose_labels, hints, structure2vec and label_encoder that it was trained "
+    "with; structure2vec also ties it to the number of features, and label_encoder to the numbers "
+    "of classes and injected nodes"
 )
 
 
@@ -67,15 +67,17 @@ def train(
     graph: GraphLike,
     cfg: Config = Config(),
     *,
+    policy: Policy | None = None,
     progress: bool = False,
     checkpoint: Folder = None,
 ) -> Result:
     """Learn to poison `graph` by injecting labelled nodes. Test labels are never used.
 
-    Progress is saved in the folder `checkpoint`, and the same call goes on from there.
+    It learns on from `policy`, if given. Progress is saved in the folder `checkpoint`, and the same
+    call goes on from there.
     """
     _require_config(cfg)
-    return _search(Setup.of(key, graph, cfg), cfg, None, progress, checkpoint)
+    return _search(Setup.of(key, graph, cfg), cfg, policy, progress, checkpoint)
 
 
 def train_without_labels(
@@ -97,7 +99,7 @@ def attack(
 ) -> Result:
     """Attack with a trained `policy` and no learning: one batch, or `cfg.episodes` episodes."""
     _require_config(cfg)
-    require_kind(policy, "NIPA", {"encoder", "heads"}, cfg.hidden)
+    require(policy is not None, "policy is not a NIPA policy")
     setup = Setup.of(key, graph, cfg)
     cfg = dataclasses.replace(cfg, learning=cfg.learning.frozen())
     if cfg.episodes is None:
@@ -129,6 +131,8 @@ def _require_config(cfg: Config) -> None:
 def _search(
     setup: Setup, cfg: Config, policy: Policy | None, progress: bool, checkpoint: Folder
 ) -> Result:
+    if policy is not None:
+        require_kind(policy, "NIPA", {"encoder", "heads"}, cfg.hidden)
     rounds, batch = schedule(cfg, setup)
     setup.require_room("nipa", search_needs(cfg, setup, rounds, batch))
     steps = rounds * batch * setup.budget.edges
@@ -155,10 +159,11 @@ def _search(
             objective = judge(setup, arena, plan)
         else:
             plan, objective = best_plan(setup, arena, plans, scores)
+        poison, objective = best_poison(setup, arena, plan, objective)
         bar.set_postfix_str("")
     losses = np.repeat([each.loss for each in played], batch)
     return Result(
-        poison=setup.poison(plan),
+        poison=poison,
         steps=steps,
         search_seconds=saved.run_seconds,
         objective=objective,

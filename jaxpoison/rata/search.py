@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array
 
 from jaxpoison import hdqn
-from jaxpoison.hdqn.policies import Policy, require_fit
+from jaxpoison.hdqn.policies import Policy, require_fit, require_kind
 from jaxpoison.kg.data import KnowledgeGraph
 from jaxpoison.kg.neighbourhood import neighbourhoods
 from jaxpoison.kg.oracle import Oracle
@@ -43,6 +43,8 @@ def search(
     checkpoint: Folder,
 ) -> Result:
     """`models` are the victim and its stand-in, where they are already trained."""
+    if policy is not None:
+        require_kind(policy, "RATA", {"state", "heads"}, cfg.hidden)
     (victim, stand_in), needs = models, functools.partial(search_needs, kg, cfg)
     scene = Scene.of(key, kg, cfg, victim, progress, checkpoint, needs)
     count, recipe = len(scene.targets), (kg, cfg.model, scene.victim.training)

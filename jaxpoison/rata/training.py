@@ -5,7 +5,7 @@ import dataclasses
 from jax import Array
 
 from jaxpoison.errors import require
-from jaxpoison.hdqn.policies import Policy, require_kind
+from jaxpoison.hdqn.policies import Policy
 from jaxpoison.kg.data import KnowledgeGraph
 from jaxpoison.kg.victim import Victim
 from jaxpoison.precision import single_precision
@@ -23,6 +23,7 @@ def train(
     *,
     victim: Victim | None = None,
     stand_in: Victim | None = None,
+    policy: Policy | None = None,
     progress: bool = False,
     checkpoint: Folder = None,
 ) -> Result:
@@ -30,10 +31,11 @@ def train(
 
     `victim` prices the facts. The oracle refits `stand_in`, the same model from another seed, so
     that the agent is paid only for what outlasts retraining. Each is trained unless given.
-    Progress is saved in the folder `checkpoint`, and the same call goes on from there.
+    It learns on from `policy`, if given. Progress is saved in the folder `checkpoint`, and the same
+    call goes on from there.
     """
     require(isinstance(cfg, Config), f"cfg must be a rata.Config, not {type(cfg).__name__}")
-    return search(key, kg, cfg, None, (victim, stand_in), progress, checkpoint)
+    return search(key, kg, cfg, policy, (victim, stand_in), progress, checkpoint)
 
 
 @single_precision
@@ -54,6 +56,6 @@ def attack(
     The last try is greedy, and any before it explore.
     """
     require(isinstance(cfg, Config), f"cfg must be a rata.Config, not {type(cfg).__name__}")
-    require_kind(policy, "RATA", {"state", "heads"}, cfg.hidden)
+    require(policy is not None, "policy is not a RATA policy")
     cfg = dataclasses.replace(cfg, episodes=tries, learning=cfg.learning.frozen())
     return search(key, kg, cfg, policy, (victim, stand_in), progress, checkpoint)

@@ -7,6 +7,7 @@ import pytest
 import jaxpoison
 from jaxpoison import gcn
 from jaxpoison.baselines.wiring import draw_plan
+from jaxpoison.graph import fitting
 
 KEY = jax.random.key(0)
 
@@ -42,7 +43,7 @@ def test_training_vmaps_over_seeds(graph):
 
 
 def test_dropout_keeps_the_mean():
-    kept = gcn._dropout(KEY, jnp.ones((101, 999)), 0.25)
+    kept = fitting.dropout(KEY, jnp.ones((101, 999)), 0.25)
     assert (kept == 0).mean() == pytest.approx(0.25, abs=0.01)
     assert kept.mean() == pytest.approx(1, abs=0.01)
 

@@ -21,11 +21,12 @@ def settings_of(cfg: Any) -> dict[str, Any]:
 
 
 def provenance(method: str, data: str, seed: int, watch: Stopwatch) -> dict[str, Any]:
+    return {"method": method, "data": data, "seed": seed, **environment(watch)}
+
+
+def environment(watch: Stopwatch) -> dict[str, Any]:
     libraries = {name: importlib.metadata.version(name) for name in LIBRARIES}
     return {
-        "method": method,
-        "data": data,
-        "seed": seed,
         "versions": {"jaxpoison": __version__, "python": platform.python_version(), **libraries},
         "device": jax.devices()[0].device_kind,
         "compile_seconds": watch.compile_seconds,

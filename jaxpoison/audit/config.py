@@ -1,0 +1,52 @@
+"""What an audit tries."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeVar
+
+from jaxpoison.errors import require, require_counts
+from jaxpoison.kg.evaluation import require_seeds
+
+Choice = TypeVar("Choice")
+Choices = Sequence[str] | Mapping[str, Any] | None
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Config:
+    """The defaults suit either kind of data."""
+
+    budgets: Sequence[float] | None = None
+    """Injected nodes as shares of the real ones, or risk as shares of what DirectAdd spends.
+
+    None is 0.005, 0.01 and 0.02 for a graph, and 0.25, 0.5 and 1 for facts. Defences face the
+    largest.
+    """
+    victims: Choices = None
+    """Built-in names, or your own by name. The first is the one under audit. None: the usual."""
+    defences: Choices = None
+    """Built-in names, or your own by name, each alone or as a list to tune among."""
+    seeds: int = 3
+    """Victims trained from scratch for each figure."""
+    targets: Any = None
+    """Facts only: a count, or the facts. None: one for every ten entities, from 5 to 100."""
+    episodes: int | None = None
+    """For each attack, in place of the audit's own choice."""
+
+    def __post_init__(self) -> None:
+        require_counts(self, "seeds", *["episodes"] * (self.episodes is not None))
+        require_seeds(self.seeds)
+        require(self.victims is None or len(self.victims), "victims names none")
+        require(self.budgets is None or len(self.budgets), "budgets lists none")
+        for budget in self.budgets if self.budgets is not None else ():
+            require(0 < budget < float("inf"), f"budgets must be positive, not {budget}")
+
+
+def chosen(kind: str, given: Choices, built_in: Mapping[str, Choice]) -> dict[str, Any]:
+    """What `given` stands for. A value that is text names a built-in one."""
+    names = [given] if isinstance(given, str) else built_in if given is None else given
+    picks = names if isinstance(given, Mapping) else {name: name for name in names}
+    for pick in picks.values():  # type: ignore[union-attr]
+        known = not isinstance(pick, str) or pick.lower() in built_in
+        require(known, f"{kind} must be among {', '.join(built_in)}, not {pick!r}")
+    items = picks.items()  # type: ignore[union-attr]
+    return {name: built_in[it.lower()] if isinstance(it, str) else it for name, it in items}

@@ -1,0 +1,98 @@
+"""The attacks that an audit makes on facts. One policy is trained, and each then tunes it."""
+
+import dataclasses
+import functools
+import warnings
+from typing import Any
+
+import numpy as np
+from jax import Array
+
+from jaxpoison import rata
+from jaxpoison.audit.bench import RANDOM, Trial
+from jaxpoison.kg import baselines
+from jaxpoison.kg.bursts import usual_company
+from jaxpoison.kg.data import first_occurrences
+from jaxpoison.kg.scene import Scene
+from jaxpoison.kg.spending import EMPTY_POISON, conclude, target_budgets
+from jaxpoison.storage.checkpoints import Checkpoint, Folder
+
+RATA, DIRECT, IN_COMPANY = "rata", "direct-add", "rata-vs-bursts"
+DESCRIPTIONS = {
+    RANDOM: "random facts about each target's two entities: the control",
+    RATA: "up to 50 low-risk facts for each target, chosen by a learning agent",
+    DIRECT: "the five most harmful facts by a gradient, whatever their risk",
+}
+FIRST_EPISODES, LATER_EPISODES = 60, 30
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Attacks:
+    key: Array
+    scene: Scene
+    first: Trial
+    episodes: int | None
+    checkpoint: Folder
+    # For an attack with a moderator in its loop, the share of true facts that it would refuse.
+    moderators: dict[str, float] = dataclasses.field(default_factory=dict)
+    _found: dict[Trial, dict[str, Any]] = dataclasses.field(default_factory=dict)
+
+    def outcome(self, trial: Trial) -> dict[str, Any]:
+        """The poison's `facts`, their `target`, and the risk `spent` on each target."""
+        if trial not in self._found:
+            inputs = self.scene, trial, self.first, self.episodes, self.moderators.get(trial.attack)
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", EMPTY_POISON)
+                saved = Checkpoint(self.checkpoint, "poison", *inputs)
+                self._found[trial] = saved.remember(lambda: self._attack(trial))
+        return self._found[trial]
+
+    @functools.cached_property
+    def _whole_budgets(self) -> np.ndarray:
+        return target_budgets(self.scene)
+
+    def _attack(self, trial: Trial) -> dict[str, Any]:
+        kg, victim, budgets = self.scene.kg, self.scene.victim, trial.budget * self._whole_budgets
+        cfg = rata.Config(model=victim.kind, targets=self.scene.targets, budget=budgets)
+        result: Any
+        if trial.attack in (RANDOM, DIRECT):
+            method = baselines.random_facts if trial.attack == RANDOM else baselines.direct_add
+            result = method(self.key, kg, cfg, victim=victim)
+        elif trial.attack == IN_COMPANY:
+            half = dataclasses.replace(cfg, budget=budgets / 2, most_facts=cfg.most_facts // 2)
+            result = self._in_company(self._learn(trial, half).poison, budgets)
+        else:
+            result = self._learn(trial, cfg)
+        found = {
+            "facts": result.poison.facts,
+            "target": result.poison.target,
+            "spent": result.spent,
+        }
+        return found | {"policy": getattr(result, "policy", None)}
+
+    def _learn(self, trial: Trial, cfg: rata.Config) -> rata.Result:
+        kg, victim, is_first = self.scene.kg, self.scene.victim, trial == self.first
+        episodes = self.episodes or (FIRST_EPISODES if is_first else LATER_EPISODES)
+        cfg = dataclasses.replace(cfg, episodes=episodes)
+        if share := self.moderators.get(trial.attack):
+            least = float(np.quantile(victim.plausibility(kg.valid), share))
+            cfg = dataclasses.replace(cfg, fact_risk=functools.partial(_risk_if_passed, least))
+        policy = None if is_first else self.outcome(self.first)["policy"]
+        return rata.train(
+            self.key, kg, cfg, victim=victim, policy=policy, checkpoint=self.checkpoint
+        )
+
+    def _in_company(self, poison: Any, budgets: np.ndarray) -> Any:
+        """Each fact with those that usually share its pair, for as long as the budget lasts."""
+        scene, chosen = self.scene, [poison.facts[:0]] * len(budgets)
+        for target, facts in zip(poison.target, usual_company(scene.kg, poison.facts), strict=True):
+            facts = np.concatenate([chosen[target], facts])
+            facts = facts[first_occurrences(scene.kg.codes(facts))]
+            legal = np.isfinite(risks := scene.risks(facts))
+            if risks[legal].sum() <= budgets[target] and legal.sum() <= scene.cfg.most_facts:
+                chosen[target] = facts[legal]
+        return conclude(scene, budgets, chosen)
+
+
+def _risk_if_passed(least: float, facts: np.ndarray, plausibility: np.ndarray) -> np.ndarray:
+    return np.where(plausibility >= least, 1 - plausibility, np.inf)

@@ -1,0 +1,152 @@
+"""The audit of a graph of labelled nodes."""
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from jax import Array
+
+from jaxpoison import models
+from jaxpoison.audit import graph_guards, graph_risks
+from jaxpoison.audit.bench import Guard, Reading, Row, Terms, Trial
+from jaxpoison.audit.config import Config, chosen
+from jaxpoison.audit.graph_attacks import DESCRIPTIONS, NIPA, VARIANTS, Attacks
+from jaxpoison.audit.picture import Picture
+from jaxpoison.errors import require
+from jaxpoison.graph import detectors
+from jaxpoison.graph.data import Graph
+from jaxpoison.graph.injection import inject
+from jaxpoison.graph.padding import Shapes
+from jaxpoison.graph.victims import Defended, require_victim, trained_scores
+from jaxpoison.seeding import victim_keys
+from jaxpoison.storage.checkpoints import Checkpoint, Folder
+
+USUAL_BUDGETS = (0.005, 0.01, 0.02)
+VICTIMS = {
+    "gcn": models.GCN(),
+    "sgc": models.SGC(),
+    "sage": models.GraphSAGE(),
+    "gat": models.GAT(),
+    "appnp": models.APPNP(),
+    "mlp": models.MLP(),
+}
+THREAT_MODEL = (
+    "The attacker knows the edges, the features, and the training and validation labels, but no "
+    "test label and no victim's seed.",
+    "It adds nodes, with the real nodes' mean number of edges. It changes nothing real.",
+    "It labels its nodes and has them trained on, unless the attack says otherwise.",
+    "The validation labels are trusted. Defences are tuned on them, and never see a test label.",
+)
+
+
+class GraphBench:
+    def __init__(self, key: Array, graph: Graph, cfg: Config, checkpoint: Folder) -> None:
+        require(cfg.targets is None, "targets is for facts; a graph's targets are its test nodes")
+        self.graph, self._checkpoint = graph, checkpoint
+        self._keys, self._shapes = victim_keys(key, cfg.seeds), Shapes()
+        # A small graph needs a larger share for even one node and one edge.
+        least = math.ceil(1e4 / min(graph.num_nodes, 2 * max(graph.num_edges, 1))) / 1e4
+        usual = [share * max(least / USUAL_BUDGETS[0], 1) for share in USUAL_BUDGETS]
+        self.budgets = sorted(
+            {min(each, 1.0) for each in usual} if cfg.budgets is None else {*cfg.budgets}
+        )
+        self.victims = chosen("victims", cfg.victims, VICTIMS)
+        for victim in self.victims.values():
+            require_victim("each victim", victim)
+        self._defences = chosen("defences", cfg.defences, graph_guards.BUILT_IN)
+        self._main = next(iter(self.victims.values()))
+        self._attacks = Attacks(
+            key, graph, Trial(NIPA, self.budgets[0]), self._main, cfg.episodes, checkpoint
+        )
+        for budget in self.budgets:
+            self._attacks.config(Trial(NIPA, budget))
+        self.variants = list(VARIANTS)
+        self._descriptions = dict(DESCRIPTIONS)
+        self.terms = Terms(
+            attack=NIPA,
+            metric="test accuracy",
+            quality="test accuracy",
+            budget="injected nodes, as a share of the real ones",
+            budget_phrase=self._phrase,
+            size="nodes",
+            suspect="nodes",
+            subject=f"a graph of {graph.num_nodes:,} nodes, {graph.num_edges:,} edges and "
+            f"{len(graph.classes):,} classes, with {len(graph.idx_train):,} training labels",
+            threat_model=THREAT_MODEL,
+            attacks=self._descriptions,
+        )
+        self._data = functools.cache(self._poisoned)
+        self._hits = functools.cache(self._train)
+
+    def guards(self) -> list[Guard]:
+        guards, trial = [], Trial(NIPA, self.budgets[-1])
+        for name, given in self._defences.items():
+            options = given(self.graph) if given in graph_guards.BUILT_IN.values() else given
+            options = options if isinstance(options, list | tuple) else [options]
+            pairs = [graph_guards.guard_of(name, each) for each in options]
+            guard, pruning = max(pairs, key=lambda pair: self._validation(pair[0], trial))
+            if guard.in_loop:
+                self._attacks.settings[guard.in_loop] = {"evade": pruning}
+                self._descriptions[guard.in_loop] = f"nipa, knowing of the {name} defence"
+            guards.append(guard)
+        return guards
+
+    def size(self, trial: Trial) -> Row:
+        poison = self._attacks.poison(trial)
+        return {"nodes": len(poison.labels), "edges": len(poison.edges)}
+
+    def read(self, victim: str, guard: Guard | None, trial: Trial | None) -> Reading:
+        points = 100.0 * self._hits(victim, guard, trial)[:, self.graph.idx_test]
+        return Reading(points, points)
+
+    def detect(self, trial: Trial) -> tuple[dict[str, np.ndarray], np.ndarray]:
+        poisoned = self._data(trial)
+        return detectors.suspicion(poisoned), np.arange(poisoned.num_nodes) >= self.graph.num_nodes
+
+    def particulars(
+        self, trials: Sequence[Trial], worst: Trial
+    ) -> tuple[dict[str, list[Row]], Picture]:
+        main = next(iter(self.victims))
+        hits = {trial: self._hits(main, None, trial).mean(axis=0) for trial in (None, *trials)}
+        shifts = [
+            {
+                "attack": trial.attack if trial else "no poison",
+                **detectors.label_shift(self._data(trial))._asdict(),
+            }
+            for trial in hits
+        ]
+        clean, poisoned = hits.pop(None), self._data(worst)
+        tables = {
+            "label_shift": shifts,
+            "classes": graph_risks.classes(self.graph, clean, hits[worst]),
+            "nodes": graph_risks.nodes(self.graph, clean, list(hits.values())),
+        }
+        return tables, graph_risks.picture(self.graph, poisoned, clean, hits[worst], worst.attack)
+
+    def _phrase(self, budget: float) -> str:
+        count = self.size(Trial(NIPA, budget))["nodes"]
+        return f"{count:,} added node{'s' * (count > 1)} ({100 * budget:.3g}% of the graph)"
+
+    def _poisoned(self, trial: Trial | None) -> Graph:
+        return inject(self.graph, self._attacks.poison(trial)) if trial else self.graph
+
+    def _validation(self, guard: Guard, trial: Trial) -> float:
+        main = next(iter(self.victims))
+        return sum(
+            self._hits(main, guard, it)[:, self.graph.idx_val].mean() for it in (trial, None)
+        )
+
+    def _train(self, name: str, guard: Guard | None, trial: Trial | None) -> np.ndarray:
+        """`[seeds, real nodes]`: whether each fresh victim has the node right."""
+        victim: Any = self.victims[name]
+        if guard:
+            victim = guard.defence if guard.is_victim else Defended(victim, guard.defence)
+        data, size = self._data(trial), self.graph.num_nodes
+
+        def train() -> np.ndarray:
+            scores = trained_scores(self._keys, data, victim, self._shapes)
+            return data.classes[scores.argmax(axis=1)[:, :size]] == self.graph.labels[None]
+
+        return Checkpoint(self._checkpoint, "hits", self._keys, data, victim).remember(train)

@@ -1,0 +1,51 @@
+"""What an audit found, and its files."""
+
+import dataclasses
+import functools
+from typing import Any
+
+from jaxpoison.audit.bench import Row, Terms
+from jaxpoison.audit.picture import Picture
+from jaxpoison.audit.report import render
+from jaxpoison.io.sheets import write_sheet
+from jaxpoison.storage.atomic import Writers
+
+TABLES = ("damage", "defences", "matrix", "detectors", "label_shift", "classes", "nodes", "targets")
+PAGE = "report.html"
+FILES = (PAGE, *(f"{name}.csv" for name in TABLES))
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Audit:
+    """Printing it gives the findings.
+
+    Attributes:
+        findings: an answer in plain words to each of a model owner's questions.
+        worst_drop: the most points that any attack took from the first victim, with no defence.
+        tables: lists of rows, by the name of their CSV file.
+    """
+
+    findings: dict[str, str]
+    worst_drop: float
+    tables: dict[str, list[Row]]
+    picture: Picture
+    terms: Terms
+    about: dict[str, Any]
+
+    def __repr__(self) -> str:
+        return "\n\n".join(f"{question}\n{answer}" for question, answer in self.findings.items())
+
+    def html(self) -> str:
+        """The report, as one page that needs no other file."""
+        return render(self)
+
+    def numbers(self) -> dict[str, Any]:
+        words = {"metric": self.terms.metric, "threat_model": list(self.terms.threat_model)}
+        found = {"findings": self.findings, "worst_drop": self.worst_drop, "tables": self.tables}
+        return {"method": "audit", **self.about, **words, **found}
+
+    def writers(self) -> Writers:
+        sheets = {
+            f"{k}.csv": functools.partial(write_sheet, rows) for k, rows in self.tables.items()
+        }
+        return {PAGE: lambda path: path.write_text(self.html(), "utf-8"), **sheets}

@@ -1,0 +1,40 @@
+"""The likeliest poison in data whose truth is unknown."""
+
+from typing import Any
+
+import numpy as np
+
+from jaxpoison.audit.bench import Row
+from jaxpoison.detection import surprise
+from jaxpoison.errors import require
+from jaxpoison.graph import detectors as node_detectors
+from jaxpoison.graph.convert import as_graph
+from jaxpoison.kg import detectors as fact_detectors
+from jaxpoison.kg.data import KnowledgeGraph
+
+
+def scan(data: Any, top: int | None = None) -> list[Row]:
+    """The `top` nodes or training facts, or all, from the most suspect down.
+
+    `score` adds up, over the detectors, minus the log of the share that rank as high. Clean data
+    has top suspects too.
+    """
+    require(top is None or top >= 1, f"top must be at least 1, not {top}")
+    on_facts = isinstance(data, KnowledgeGraph)
+    data = data if on_facts else as_graph(data)
+    scores = fact_detectors.suspicion(data) if on_facts else node_detectors.suspicion(data)
+    surprises = np.array(list(surprise(scores).values()))
+    total, strongest, reasons = surprises.sum(axis=0), surprises.argmax(axis=0), list(scores)
+    order = np.argsort(-total, kind="stable")[:top]
+    if on_facts:
+        headings, names = ("head", "relation", "tail"), data.names(data.train[order])
+    else:
+        ids, labels = data.node_ids, data.label_names
+        headings = ("node", "label")  # type: ignore[assignment]
+        names = [(str(ids[i]), "" if labels[i] is None else str(labels[i])) for i in order]
+    return [
+        dict(zip(headings, name, strict=True))
+        | {"score": float(total[i]), "reason": reasons[strongest[i]]}
+        | {k: None if np.isnan(values[i]) else float(values[i]) for k, values in scores.items()}
+        for i, name in zip(order, names, strict=True)
+    ]

@@ -1,0 +1,111 @@
+"""Models that weigh each edge: GAT, and the GNNGuard defence."""
+
+import dataclasses
+from typing import Any, ClassVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxpoison.errors import require_counts
+from jaxpoison.graph import gcn
+from jaxpoison.graph.arcs import Arcs
+from jaxpoison.graph.data import Graph
+from jaxpoison.graph.fitting import Passes, dropout
+from jaxpoison.graph.likeness import Likeness, feature_rows
+from jaxpoison.graph.task import Task
+
+SLOPE = 0.2
+MOST_LOGIT = 30.0
+
+
+@dataclasses.dataclass(frozen=True)
+class GAT(gcn.Config):
+    """Two attention layers. The first has `heads` heads, which share the `hidden` units."""
+
+    reads_edits: ClassVar[bool] = False
+    hidden: int = 32
+    heads: int = 4
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_counts(self, "heads")
+
+    def task(self, graph: Graph) -> Task:
+        return Task.of(graph).replace(extras=Arcs.of(graph))
+
+    def first_params(self, key: Array, task: Task) -> Any:
+        keys, glorot = jax.random.split(key, 3), jax.nn.initializers.glorot_uniform(batch_axis=0)
+        width = -(-self.hidden // self.heads)
+        shapes = (2, self.heads, width), (2, 1, task.num_classes)
+        return gcn.init(keys[0], task, self.heads * width), [*map(glorot, keys[1:], shapes)]
+
+    def passes(self, params: Any, task: Task, key: Array) -> Passes:
+        weights, (first, second) = params
+        mixed = _attend(task.extras, first, weights.hidden_weights @ task.features)
+        hidden = jax.nn.elu(mixed + weights.hidden_bias[:, None])
+        both = (weights.output_weights @ h for h in (dropout(key, hidden, self.dropout), hidden))
+        return Passes(
+            *(_attend(task.extras, second, s) + weights.output_bias[:, None] for s in both)
+        )
+
+    def numbers(self, graph: Graph) -> int:
+        return super().numbers(graph) + 8 * self.hidden * graph.num_edges
+
+
+def _attend(arcs: Arcs, vectors: Array, values: Array) -> Array:
+    """A softmax over each node and its neighbours, for each head."""
+    _, heads, width = vectors.shape
+    nodes, rows = values.shape[1], values.T
+    sending, receiving = (
+        (rows.reshape(nodes, 1, heads, width) * vectors[None]).sum(-1).swapaxes(0, 1)
+    )
+    own = jax.nn.leaky_relu(sending + receiving, SLOPE)
+    others = jax.nn.leaky_relu(arcs.sent(sending) + arcs.received(receiving), SLOPE)
+    # Measured against the node's own logit, which spares a maximum over its arcs.
+    odds = jnp.exp(jnp.minimum(others - arcs.received(own), MOST_LOGIT))
+    sums = rows + arcs.total(jnp.repeat(odds, width, axis=1) * arcs.sent(rows), nodes)
+    return (sums / jnp.repeat(1 + arcs.total(odds, nodes), width, axis=1)).T
+
+
+@dataclasses.dataclass(frozen=True)
+class GNNGuard(gcn.Config):
+    """A GCN that weighs each edge by its ends' cosine in that layer, and cuts it below `threshold`.
+
+    The second layer keeps `memory` of the first one's weights.
+    """
+
+    reads_edits: ClassVar[bool] = False
+    threshold: float = 0.1
+    memory: float = 0.5
+
+    def task(self, graph: Graph) -> Task:
+        arcs = Arcs.of(graph)
+        ends = np.stack([arcs.senders, arcs.receivers], axis=1)
+        cosines = jnp.asarray(Likeness.of(feature_rows(graph)).along(ends)[:, None], jnp.float32)
+        return Task.of(graph).replace(extras=(arcs, cosines))
+
+    def passes(self, params: gcn.Params, task: Task, key: Array) -> Passes:
+        (arcs, cosines), nodes = task.extras, len(task.edits.degree)
+
+        def weigh(cosines: Array) -> tuple[Array, Array]:
+            kept = jnp.where(cosines >= self.threshold, cosines, 0)
+            own = 1 / (1 + arcs.total(jnp.float32(kept > 0), nodes))
+            return kept * arcs.received((1 - own) / arcs.total(kept, nodes).clip(1e-9)), own
+
+        def mix(weights: tuple[Array, Array], values: Array, bias: Array) -> Array:
+            rows = weights[1] * values.T + arcs.total(weights[0] * arcs.sent(values.T), nodes)
+            return rows.T + bias[:, None]
+
+        first = weigh(cosines)
+        hidden = jax.nn.relu(mix(first, params.hidden_weights @ task.features, params.hidden_bias))
+        units = jax.lax.stop_gradient(hidden.T)
+        units /= jnp.linalg.norm(units, axis=1, keepdims=True) + 1e-9
+        fresh = weigh((arcs.sent(units) * arcs.received(units)).sum(axis=1, keepdims=True))
+        second = jax.tree.map(lambda a, b: self.memory * a + (1 - self.memory) * b, first, fresh)
+        both = dropout(key, hidden, self.dropout), hidden
+        return Passes(*(mix(second, params.output_weights @ h, params.output_bias) for h in both))
+
+    def numbers(self, graph: Graph) -> int:
+        return super().numbers(graph) + 8 * self.hidden * graph.num_edges

@@ -1,0 +1,106 @@
+"""Defences that clean a graph before a victim trains on it."""
+
+import dataclasses
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.sparse.linalg import LinearOperator, lsqr
+
+from jaxpoison.errors import require, require_choice, require_counts
+from jaxpoison.graph.conditioning import normalised
+from jaxpoison.graph.data import Graph
+from jaxpoison.graph.likeness import Likeness, Measure, feature_rows
+
+POWER_ITERATIONS, OVERSAMPLING = 4, 16
+RIDGE, RIDGE_ITERATIONS = 1.0, 30
+
+
+@dataclasses.dataclass(frozen=True)
+class Pruning:
+    """Drops each edge whose two ends' features are less alike than `threshold`."""
+
+    measure: Measure = "jaccard"
+    threshold: float = 0.01
+
+    def __post_init__(self) -> None:
+        require_choice(self, "measure", Measure)
+        require(-1 <= self.threshold <= 1, f"threshold must be from -1 to 1: {self.threshold}")
+
+    def __call__(self, graph: Graph) -> Graph:
+        likeness = Likeness.of(feature_rows(graph), self.measure).along(graph.edges)
+        return graph.replace(edges=graph.edges[likeness >= self.threshold])
+
+    def admits(self, rows: sp.csr_array, some: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """`[some, others]`: whether an edge between those nodes would be kept."""
+        return Likeness.of(rows, self.measure).between(some, others) >= self.threshold
+
+
+@dataclasses.dataclass(frozen=True)
+class LowRank:
+    """Keeps the edges that the adjacency's best approximation of `rank` reproduces."""
+
+    rank: int = 200
+    threshold: float = 0.05
+
+    def __post_init__(self) -> None:
+        require_counts(self, "rank")
+
+    def __call__(self, graph: Graph) -> Graph:
+        adjacency, rng = graph.adjacency(), np.random.default_rng(0)
+        width = min(self.rank + OVERSAMPLING, graph.num_nodes)
+        basis = rng.standard_normal((graph.num_nodes, width), np.float32)
+        for _ in range(POWER_ITERATIONS):
+            basis = np.linalg.qr(adjacency @ (adjacency @ basis)).Q
+        values, vectors = np.linalg.eigh(basis.T @ (adjacency @ basis))
+        top = np.argsort(-np.abs(values))[: self.rank]
+        rows, parts = (
+            basis @ vectors[:, top],
+            np.array_split(graph.edges, graph.num_edges // 2**15 + 1),
+        )
+        weights = np.concatenate([(rows[e[:, 0]] * rows[e[:, 1]]) @ values[top] for e in parts])
+        return graph.replace(edges=graph.edges[weights >= self.threshold])
+
+
+@dataclasses.dataclass(frozen=True)
+class SuspectLabels:
+    """Drops the training labels that a model of the validation labels alone finds unlikely.
+
+    `threshold` is the label's score as a share of the best class's.
+    """
+
+    threshold: float = 0.3
+
+    def __post_init__(self) -> None:
+        require(0 <= self.threshold <= 1, f"threshold must be from 0 to 1: {self.threshold}")
+
+    def __call__(self, graph: Graph) -> Graph:
+        trust = label_trust(graph)
+        # The best label always stays, since a victim needs one.
+        return graph.replace(idx_train=graph.idx_train[trust >= min(self.threshold, trust.max())])
+
+
+def label_trust(graph: Graph) -> np.ndarray:
+    """For each training node, its label's score as a share of the best class's.
+
+    The model is ridge regression on twice-propagated rows, fitted to the validation labels. It
+    never sees a training label, so no number of false ones can sway it.
+    """
+    propagation, rows = normalised(graph.adjacency()), Likeness.of(feature_rows(graph)).rows
+    to_val, to_train = (propagation[nodes] for nodes in (graph.idx_val, graph.idx_train))
+
+    def spread(weights: np.ndarray) -> np.ndarray:
+        return propagation @ (rows @ weights)
+
+    probes = np.random.default_rng(0).standard_normal((rows.shape[1], 16))
+    scale = np.square(to_val @ spread(probes)).mean() ** -0.5
+    known = LinearOperator(
+        (len(graph.idx_val), rows.shape[1]),
+        lambda weights: scale * (to_val @ spread(weights)),
+        lambda errors: scale * (rows.T @ (propagation @ (to_val.T @ errors))),
+    )
+    targets = np.eye(len(graph.classes))[:, graph.positions(graph.idx_val)]
+    weights = [lsqr(known, each, RIDGE**0.5, iter_lim=RIDGE_ITERATIONS)[0] for each in targets]
+    scores, labels = to_train @ spread(np.transpose(weights)), graph.positions(graph.idx_train)
+    trust = scores[np.arange(len(labels)), labels] / scores.max(axis=1).clip(1e-12)
+    # Nothing speaks against a class that the validation nodes lack, or a node that scores nothing.
+    return np.where((targets.sum(axis=1) > 0)[labels] & scores.any(axis=1), trust.clip(0), 1)

@@ -1,0 +1,65 @@
+"""Scores by which an injected node might stand out. Higher is more suspect."""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy.stats
+
+from jaxpoison.graph.convert import GraphLike, as_graph
+from jaxpoison.graph.data import Graph
+from jaxpoison.graph.defences import label_trust
+from jaxpoison.graph.likeness import Likeness, feature_rows, lengths
+
+BLOCK, EXACT_NODES, HASH_ROUNDS, HASH_BITS = 1024, 8192, 3, 20
+
+
+class LabelShift(NamedTuple):
+    """Between the training and the validation labels."""
+
+    distance: float  # total variation
+    p_value: float  # of Pearson's test that they have one distribution
+
+
+def suspicion(graph: GraphLike) -> dict[str, np.ndarray]:
+    """Each detector's score for each node; NaN where it has nothing to go on."""
+    graph = as_graph(graph)
+    # Which nodes are injected is what they are to find out.
+    rows = feature_rows(graph.replace(idx_injected=graph.idx_injected[:0]))
+    likeness, disagreement = Likeness.of(rows), np.full(graph.num_nodes, np.nan)
+    disagreement[graph.idx_train] = 1 - label_trust(graph)
+    return {
+        "degree": np.bincount(graph.edges.ravel(), minlength=graph.num_nodes).astype(float),
+        # Rounded, or rows that were all normalised would be ranked by their rounding error.
+        "feature_length": _rounded(lengths(rows)),
+        "feature_count": np.diff(rows.indptr).astype(float),
+        "near_duplicate": _rounded(_nearest(likeness)),
+        "unlike_neighbours": -likeness.to_neighbours(graph.edges),
+        "label_disagreement": disagreement,
+    }
+
+
+def label_shift(graph: Graph) -> LabelShift:
+    parts = (graph.positions(part) for part in (graph.idx_train, graph.idx_val))
+    counts = np.array([np.bincount(part, minlength=len(graph.classes)) for part in parts])
+    shares = counts / counts.sum(axis=1, keepdims=True)
+    distance = np.abs(shares[0] - shares[1]).sum() / 2
+    return LabelShift(float(distance), float(scipy.stats.chi2_contingency(counts).pvalue))
+
+
+def _rounded(values: np.ndarray) -> np.ndarray:
+    unit = 1e-4 * (np.abs(values).max() or 1)
+    return np.round(values / unit) * unit
+
+
+def _nearest(likeness: Likeness) -> np.ndarray:
+    """Each row's cosine with the most alike other. Large graphs compare rows of a like hash."""
+    (size, width), rng = likeness.rows.shape, np.random.default_rng(0)
+    best, is_exact = np.full(size, -1.0), size <= EXACT_NODES
+    for _ in range(1 if is_exact else HASH_ROUNDS):
+        sides = likeness.rows @ rng.standard_normal((width, HASH_BITS), np.float32)
+        order = np.lexsort((sides > np.median(sides, axis=0)).T)
+        for some in np.array_split(order, -(-size // BLOCK)):
+            others = order if is_exact else some
+            values = np.where(some[:, None] == others[None], -1, likeness.between(some, others))
+            best[some] = np.maximum(best[some], values.max(axis=1))
+    return best

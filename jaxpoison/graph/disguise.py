@@ -1,0 +1,81 @@
+"""Stealth: each injected node takes the degree, row length and fit of a real node, its pattern."""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from jaxpoison.graph.data import Graph
+from jaxpoison.graph.likeness import Likeness, feature_rows
+
+BLENDED_ROWS = 6
+FEWEST_PARTNERS = 16
+
+
+class Disguise(NamedTuple):
+    features: sp.csr_array
+    degrees: np.ndarray  # [injected]; they add up to the budget's edges
+    fits: np.ndarray  # [injected]: the mean likeness to its neighbours that each should have
+    label_pool: np.ndarray  # [injected] positions in `Graph.classes`, in the training set's shares
+    label_caps: np.ndarray  # [classes]
+
+
+def draw_disguise(rng: np.random.Generator, graph: Graph, nodes: int, edges: int) -> Disguise:
+    adjacency, rows = graph.adjacency(), graph.features.to_scipy()
+    degrees = np.diff(adjacency.indptr)
+    # One from each quantile of the degrees, so that a small sample still has their shape.
+    order = rng.permutation(graph.num_nodes)
+    order = order[np.argsort(degrees[order], kind="stable")]
+    patterns = order[((np.arange(nodes) + rng.random(nodes)) * len(order) / nodes).astype(int)]
+    features = sp.vstack([_blend(rng, adjacency, rows, node) for node in patterns], format="csr")
+    fits = np.nan_to_num(Likeness.of(feature_rows(graph)).to_neighbours(graph.edges)[patterns])
+    known = graph.positions(np.concatenate([graph.idx_train, graph.idx_val]))
+    shares = np.bincount(known) / len(known)
+    counts = _apportion(shares, nodes)
+    caps = np.maximum(np.floor(nodes * shares + np.sqrt(nodes * shares * (1 - shares))), counts)
+    pool = np.repeat(np.arange(len(shares)), counts)
+    quotas = _fit_total(rng, degrees[patterns], edges, graph.num_nodes)
+    return Disguise(features, quotas, fits, pool, caps)
+
+
+def fitting_partners(likeness: np.ndarray, fits: np.ndarray) -> np.ndarray:
+    """For each row, as many of its most alike nodes as leave their mean likeness at its `fit`."""
+    ordered = -np.sort(-likeness, axis=1)
+    means = np.cumsum(ordered, axis=1) / np.arange(1, ordered.shape[1] + 1)
+    count = np.maximum((means >= fits[:, None]).sum(axis=1), min(FEWEST_PARTNERS, len(means.T)))
+    return likeness >= ordered[np.arange(len(fits)), count - 1, None]
+
+
+def _blend(
+    rng: np.random.Generator, adjacency: sp.csr_array, rows: sp.csr_array, node: int
+) -> sp.csr_array:
+    """As many entries as `node` has, drawn from rows near it, so that it copies none of them."""
+    near = adjacency[[node]].indices
+    near = np.concatenate([rng.permutation(near), rng.permutation(adjacency[near[:32]].indices)])
+    group = list(dict.fromkeys([node, *near.tolist()]))[:BLENDED_ROWS]
+    pooled, own = rows[group], rows[[node]]
+    shuffled = rng.permutation(pooled.nnz)
+    firsts = np.sort(np.unique(pooled.indices[shuffled], return_index=True)[1])
+    taken = shuffled[firsts[: own.nnz]]
+    columns, values = pooled.indices[taken], pooled.data[taken]
+    if own.nnz and (values % 1).any() and 2 * own.nnz < rows.shape[1]:
+        # Sparse fractions are weights such as TF-IDF, whose rows are usually normalised.
+        values = values * np.linalg.norm(own.data) / np.linalg.norm(values)
+    return sp.csr_array((values, columns, [0, len(values)]), own.shape)
+
+
+def _apportion(shares: np.ndarray, total: int) -> np.ndarray:
+    return np.diff(np.round(np.cumsum(shares) / shares.sum() * total), prepend=0).astype(int)
+
+
+def _fit_total(rng: np.random.Generator, degrees: np.ndarray, total: int, most: int) -> np.ndarray:
+    """Add or take single edges, more often where there are many, until there are `total`."""
+    degrees = degrees.copy()
+    while gap := total - degrees.sum():
+        if gap > 0:
+            weights = (degrees**2 + 1e-9) * (degrees < most)
+        else:
+            weights = (degrees - 1 + 1e-9) ** 2 * (degrees > 0)
+        moves = rng.multinomial(abs(gap), weights / weights.sum())
+        degrees = (degrees + np.sign(gap) * moves).clip(0, most)
+    return degrees
