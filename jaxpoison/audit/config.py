@@ -28,7 +28,7 @@ class Config:
     seeds: int = 3
     """Victims trained from scratch for each figure."""
     targets: Any = None
-    """Facts only: a count, or the facts. None: one for every ten entities, from 5 to 100."""
+    """Facts only: a count, or the facts. None: one for every four entities, from 5 to 100."""
     episodes: int | None = None
     """For each attack, in place of the audit's own choice."""
 

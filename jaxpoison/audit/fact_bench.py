@@ -55,7 +55,7 @@ class FactBench:
         recipes = [self._recipe(name, None) for name in self.victims]
         targets = cfg.targets
         if targets is None:
-            count = min(max(len(kg.entities) // 10, 5), 100)
+            count = min(max(len(kg.entities) // 4, 5), 100)
             targets = min(count, len(eligible_targets(rng, kg, AttackConfig())))
         attack_cfg = AttackConfig(model=recipes[0].model, targets=targets)
         self._scene = Scene.of(key, kg, attack_cfg, None, checkpoint=checkpoint)

@@ -72,7 +72,9 @@ def _advice(terms: Terms, tables: Tables) -> str:
     if not defences:
         return "No defence was tried."
     if _at_largest(tables)[bare["worst_attack"]]["low"] <= 0:
-        return "No attack here did clear harm, so there is nothing to judge a defence by."
+        return (
+            "No attack here did this model clear harm, so there is nothing to judge a defence by."
+        )
     best = min(
         [r for r in defences if r["clean_cost"] < CHEAP_POINTS] or defences,
         key=lambda r: r["worst_drop"],

@@ -39,7 +39,7 @@ def padded(task: Task, like: Any) -> Task:
 
 
 class Shapes:
-    """Remembers the largest task that each model has had, with room to spare, and pads others to that."""
+    """Pads each model's tasks to the largest that it has had, with room to spare."""
 
     def __init__(self) -> None:
         self._largest: dict[Any, Any] = {}
