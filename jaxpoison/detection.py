@@ -6,6 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.stats import rankdata
 
+# Real data is full of hubs and long rows. A training label that nothing bears out says far more.
+WEIGHTS = {"degree": 0.3, "feature_length": 0.3, "feature_count": 0.3, "label_disagreement": 2.0}
+
 
 class Detection(NamedTuple):
     auc: float  # 0.5 is blind; a value near 0 is as telling as one near 1
@@ -27,9 +30,9 @@ def detection(scores: np.ndarray, is_poison: np.ndarray) -> Detection | None:
 
 
 def surprise(scores: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """Minus the log of the share of items that score at least as high, so that detectors add up."""
+    """Minus the log of the share of items that score at least as high, weighted so as to add up."""
     surprises = {}
     for name, values in scores.items():
-        at_least = rankdata(-values, "max", nan_policy="omit")
-        surprises[name] = np.nan_to_num(np.log(max((~np.isnan(values)).sum(), 1) / at_least))
+        at_least = rankdata(-np.nan_to_num(values, nan=-np.inf), "max")
+        surprises[name] = WEIGHTS.get(name, 1) * np.log(len(values) / at_least)
     return surprises

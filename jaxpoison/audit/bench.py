@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from jaxpoison.audit.picture import Picture
+from jaxpoison.graph import gcn
 
 Row = dict[str, Any]
 RANDOM = "random"
@@ -28,6 +29,13 @@ class Guard:
     in_loop: str | None = None  # the attack that has it in the loop
     adaptive: str = "the worst of all the attacks; none has this defence in its loop"
     is_victim: bool = False  # it replaces the victim, rather than cleaning the data
+
+    @property
+    def setting(self) -> str:
+        if not dataclasses.is_dataclass(self.defence):
+            return self.name
+        own = (f"{k}={v}" for k, v in vars(self.defence).items() if k not in vars(gcn.Config()))
+        return f"{type(self.defence).__name__}({', '.join(own)})"
 
 
 class Reading(NamedTuple):

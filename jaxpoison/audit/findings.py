@@ -79,6 +79,7 @@ def _advice(terms: Terms, tables: Tables) -> str:
         [r for r in defences if r["clean_cost"] < CHEAP_POINTS] or defences,
         key=lambda r: r["worst_drop"],
     )
+    cost = "costs" if best["clean_cost"] >= 0 else "gains"
     share = 1 - best["worst_drop"] / bare["worst_drop"]
     lead = (
         f"Use {best['defence']}. It"
@@ -86,8 +87,8 @@ def _advice(terms: Terms, tables: Tables) -> str:
         else f"No defence here is enough. The best, {best['defence']},"
     )
     return (
-        f"{lead} leaves a loss of {best['worst_drop']:.1f} points in its worst case "
-        f"({best['worst_attack']}), against {bare['worst_drop']:.1f} with no defence, and costs "
-        f"{best['clean_cost']:.1f} points of {terms.quality} on clean data. "
+        f"{lead} leaves a loss of {best['worst_drop']:.1f} points in the worst case found "
+        f"({best['worst_attack']}), against {bare['worst_drop']:.1f} with no defence, and {cost} "
+        f"{abs(best['clean_cost']):.1f} points of {terms.quality} on clean data. "
         f"Above all, limit who can add {terms.suspect} to the training data."
     )

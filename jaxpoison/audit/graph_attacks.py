@@ -1,7 +1,6 @@
 """The attacks that an audit makes on a graph. One policy is trained, and each then tunes it."""
 
 import dataclasses
-import functools
 from typing import Any
 
 import numpy as np
@@ -11,21 +10,23 @@ from jaxpoison import baselines, nipa
 from jaxpoison.audit.bench import RANDOM, Trial
 from jaxpoison.graph.arena import Setup
 from jaxpoison.graph.data import Graph, SparseRows
-from jaxpoison.graph.injection import Injection
+from jaxpoison.graph.defences import trusted_scores
+from jaxpoison.graph.injection import Injection, inject
 from jaxpoison.storage.checkpoints import Checkpoint, Folder
 
-NIPA = "nipa"
+NIPA, NO_LABELS = "nipa", "nipa-no-labels"
+AGAINST_LABELS = "nipa-vs-suspect-labels"
 VARIANTS: dict[str, dict[str, Any]] = {
     "nipa-optimised": {"features": "optimised"},
     "nipa-stealth": {"stealth": True},
-    "nipa-no-labels": {"labelled": False, "features": "optimised"},
+    NO_LABELS: {"labelled": False, "features": "optimised"},
 }
 DESCRIPTIONS = {
     RANDOM: "random labels and edges: the control",
     NIPA: "copies of real features, with edges and labels chosen by a learning agent",
     "nipa-optimised": "the same, with the features then optimised",
     "nipa-stealth": "degrees, labels, features and neighbours that look like real ones",
-    "nipa-no-labels": "optimised features and edges, for an attacker that cannot set labels",
+    NO_LABELS: "optimised features and edges, for an attacker that cannot set labels",
 }
 FIRST_UPDATES, LATER_UPDATES, FEWEST_ROUNDS, MOST_ROUNDS = 1600, 640, 2, 24
 FINALISTS = 6
@@ -40,13 +41,10 @@ class Attacks:
     episodes: int | None
     checkpoint: Folder
     settings: dict[str, dict[str, Any]] = dataclasses.field(default_factory=lambda: dict(VARIANTS))
-
-    @functools.cached_property
-    def _found(self) -> dict[Trial, dict[str, Any]]:
-        return {}
+    _found: dict[Trial, dict[str, Any]] = dataclasses.field(default_factory=dict)
 
     def config(self, trial: Trial) -> nipa.Config:
-        own = self.settings.get(trial.attack, {})
+        own = self.settings.get(NO_LABELS if trial.attack == AGAINST_LABELS else trial.attack, {})
         cfg = nipa.Config(ratio=trial.budget, finalists=FINALISTS, model=self.model, **own)
         plain = Setup.of(self.key, self.graph, nipa.Config(ratio=trial.budget))
         updates = FIRST_UPDATES if trial == self.first else LATER_UPDATES
@@ -73,16 +71,21 @@ class Attacks:
 
     def _attack(self, trial: Trial, cfg: nipa.Config, policy: Any) -> dict[str, Any]:
         result: Any
+        graph = self.graph
+        if trial.attack == AGAINST_LABELS:
+            # The filter learns from the validation labels, so those are the training set to attack.
+            graph = graph.replace(idx_train=graph.idx_val, idx_val=graph.idx_train)
         if trial.attack == RANDOM:
-            result = baselines.random(self.key, self.graph, cfg)
+            result = baselines.random(self.key, graph, cfg)
         else:
-            result = nipa.train(
-                self.key, self.graph, cfg, policy=policy, checkpoint=self.checkpoint
-            )
-        rows = result.poison.features
+            result = nipa.train(self.key, graph, cfg, policy=policy, checkpoint=self.checkpoint)
+        rows, labels = result.poison.features, np.asarray(result.poison.labels)
+        if trial.attack == AGAINST_LABELS:
+            scores = trusted_scores(inject(self.graph, result.poison))[graph.num_nodes :]
+            labels = graph.classes[scores.argmax(axis=1)]
         return {
             "features": [rows.data, rows.indices, rows.indptr],
-            "labels": np.asarray(result.poison.labels),
+            "labels": labels,
             "edges": result.poison.edges,
             "policy": getattr(result, "policy", None),
         }

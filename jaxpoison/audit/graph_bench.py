@@ -87,8 +87,9 @@ class GraphBench:
             options = options if isinstance(options, list | tuple) else [options]
             pairs = [graph_guards.guard_of(name, each) for each in options]
             guard, pruning = max(pairs, key=lambda pair: self._validation(pair[0], trial))
-            if guard.in_loop:
+            if guard.in_loop and pruning:
                 self._attacks.settings[guard.in_loop] = {"evade": pruning}
+            if guard.in_loop:
                 self._descriptions[guard.in_loop] = f"nipa, knowing of the {name} defence"
             guards.append(guard)
         return guards

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from jaxpoison.audit.bench import Guard
+from jaxpoison.audit.graph_attacks import AGAINST_LABELS
 from jaxpoison.graph.attention import GNNGuard
 from jaxpoison.graph.data import Graph
 from jaxpoison.graph.defences import LowRank, Pruning, SuspectLabels
@@ -46,6 +47,6 @@ def guard_of(name: str, defence: Any) -> tuple[Guard, Pruning | None]:
         how = "nearest: the agent has its first layer's cut in the loop, but not its weights"
         return Guard(name, defence, attack, how, True), Pruning("cosine", defence.threshold)
     if isinstance(defence, SuspectLabels):
-        how = "nearest: the worst of all the attacks, of which one gives it no label to drop"
-        return Guard(name, defence, adaptive=how), None
+        how = "nearest: the agent misleads the filter's model, then takes labels that it accepts"
+        return Guard(name, defence, AGAINST_LABELS, how), None
     return Guard(name, defence, is_victim=isinstance(defence, Model)), None

@@ -16,8 +16,8 @@ from jaxpoison.kg.data import KnowledgeGraph
 def scan(data: Any, top: int | None = None) -> list[Row]:
     """The `top` nodes or training facts, or all, from the most suspect down.
 
-    `score` adds up, over the detectors, minus the log of the share that rank as high. Clean data
-    has top suspects too.
+    `score` is a weighted sum, over the detectors, of minus the log of the share that rank as high.
+    Clean data has top suspects too.
     """
     require(top is None or top >= 1, f"top must be at least 1, not {top}")
     on_facts = isinstance(data, KnowledgeGraph)

@@ -152,7 +152,7 @@ class _Study:
         usual, adapted = (self._drop(self.main, guard, trial) for trial in (self._usual, worst))
         row = {
             "defence": guard.name if guard else NO_DEFENCE,
-            "setting": getattr(guard.defence, "__name__", repr(guard.defence)) if guard else "",
+            "setting": guard.setting if guard else "",
             "clean_cost": self._cost(self.main, guard),
             "usual_drop": usual["drop"],
             "worst_drop": adapted["drop"],

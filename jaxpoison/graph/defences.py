@@ -80,13 +80,21 @@ class SuspectLabels:
 
 
 def label_trust(graph: Graph) -> np.ndarray:
-    """For each training node, its label's score as a share of the best class's.
+    """For each training node, its label's score as a share of the best class's."""
+    scores, labels = trusted_scores(graph)[graph.idx_train], graph.positions(graph.idx_train)
+    trust = scores[np.arange(len(labels)), labels] / scores.max(axis=1).clip(1e-12)
+    # Nothing speaks against a class that the validation nodes lack, or a node that scores nothing.
+    is_judged = np.isin(labels, graph.positions(graph.idx_val)) & scores.any(axis=1)
+    return np.where(is_judged, trust.clip(0), 1)
 
-    The model is ridge regression on twice-propagated rows, fitted to the validation labels. It
-    never sees a training label, so no number of false ones can sway it.
+
+def trusted_scores(graph: Graph) -> np.ndarray:
+    """`[nodes, classes]`, by ridge regression on twice-propagated rows and the validation labels.
+
+    It never sees a training label, so no number of false ones can sway it.
     """
     propagation, rows = normalised(graph.adjacency()), Likeness.of(feature_rows(graph)).rows
-    to_val, to_train = (propagation[nodes] for nodes in (graph.idx_val, graph.idx_train))
+    to_val = propagation[graph.idx_val]
 
     def spread(weights: np.ndarray) -> np.ndarray:
         return propagation @ (rows @ weights)
@@ -100,7 +108,4 @@ def label_trust(graph: Graph) -> np.ndarray:
     )
     targets = np.eye(len(graph.classes))[:, graph.positions(graph.idx_val)]
     weights = [lsqr(known, each, RIDGE**0.5, iter_lim=RIDGE_ITERATIONS)[0] for each in targets]
-    scores, labels = to_train @ spread(np.transpose(weights)), graph.positions(graph.idx_train)
-    trust = scores[np.arange(len(labels)), labels] / scores.max(axis=1).clip(1e-12)
-    # Nothing speaks against a class that the validation nodes lack, or a node that scores nothing.
-    return np.where((targets.sum(axis=1) > 0)[labels] & scores.any(axis=1), trust.clip(0), 1)
+    return propagation @ spread(np.transpose(weights))
