@@ -11,13 +11,12 @@ from jax import Array
 from jaxpoison import rata
 from jaxpoison.audit.bench import RANDOM, Trial
 from jaxpoison.kg import baselines
-from jaxpoison.kg.bursts import usual_company
 from jaxpoison.kg.data import first_occurrences
 from jaxpoison.kg.scene import Scene
 from jaxpoison.kg.spending import EMPTY_POISON, conclude, target_budgets
 from jaxpoison.storage.checkpoints import Checkpoint, Folder
 
-RATA, DIRECT, IN_COMPANY = "rata", "direct-add", "rata-vs-bursts"
+RATA, DIRECT, ALONE = "rata", "direct-add", "rata-vs-bursts"
 DESCRIPTIONS = {
     RANDOM: "random facts about each target's two entities: the control",
     RATA: "up to 50 low-risk facts for each target, chosen by a learning agent",
@@ -58,9 +57,8 @@ class Attacks:
         if trial.attack in (RANDOM, DIRECT):
             method = baselines.random_facts if trial.attack == RANDOM else baselines.direct_add
             result = method(self.key, kg, cfg, victim=victim)
-        elif trial.attack == IN_COMPANY:
-            half = dataclasses.replace(cfg, budget=budgets / 2, most_facts=cfg.most_facts // 2)
-            result = self._in_company(self._learn(trial, half).poison, budgets)
+        elif trial.attack == ALONE:
+            result = self._one_for_each_pair(self.outcome(Trial(RATA, trial.budget)), budgets)
         else:
             result = self._learn(trial, cfg)
         found = {
@@ -82,16 +80,12 @@ class Attacks:
             self.key, kg, cfg, victim=victim, policy=policy, checkpoint=self.checkpoint
         )
 
-    def _in_company(self, poison: Any, budgets: np.ndarray) -> Any:
-        """Each fact with those that usually share its pair, for as long as the budget lasts."""
-        scene, chosen = self.scene, [poison.facts[:0]] * len(budgets)
-        for target, facts in zip(poison.target, usual_company(scene.kg, poison.facts), strict=True):
-            facts = np.concatenate([chosen[target], facts])
-            facts = facts[first_occurrences(scene.kg.codes(facts))]
-            legal = np.isfinite(risks := scene.risks(facts))
-            if risks[legal].sum() <= budgets[target] and legal.sum() <= scene.cfg.most_facts:
-                chosen[target] = facts[legal]
-        return conclude(scene, budgets, chosen)
+    def _one_for_each_pair(self, found: dict[str, Any], budgets: np.ndarray) -> Any:
+        """Facts without company are what `Bursts` repeats."""
+        ends = np.sort(found["facts"][:, ::2], axis=1).astype(np.int64)
+        kept = first_occurrences(ends[:, 0] * len(self.scene.kg.entities) + ends[:, 1])
+        chosen = [found["facts"][kept & (found["target"] == i)] for i in range(len(budgets))]
+        return conclude(self.scene, budgets, chosen)
 
 
 def _risk_if_passed(least: float, facts: np.ndarray, plausibility: np.ndarray) -> np.ndarray:

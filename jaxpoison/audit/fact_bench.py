@@ -11,11 +11,11 @@ from jax import Array
 from jaxpoison.audit import fact_risks
 from jaxpoison.audit.bench import Guard, Reading, Row, Terms, Trial
 from jaxpoison.audit.config import Config, chosen
-from jaxpoison.audit.fact_attacks import DESCRIPTIONS, DIRECT, IN_COMPANY, RATA, Attacks
+from jaxpoison.audit.fact_attacks import ALONE, DESCRIPTIONS, DIRECT, RATA, Attacks
 from jaxpoison.audit.picture import Picture
 from jaxpoison.kg.config import AttackConfig
 from jaxpoison.kg.data import KnowledgeGraph
-from jaxpoison.kg.defences import Bursts, Filter, Moderator
+from jaxpoison.kg.defences import Bursts, Moderator
 from jaxpoison.kg.detectors import DETECTORS
 from jaxpoison.kg.recipe import Recipe
 from jaxpoison.kg.scene import Scene
@@ -27,10 +27,9 @@ from jaxpoison.seeding import host_rng, victim_keys
 from jaxpoison.storage.checkpoints import Checkpoint, Folder
 
 USUAL_BUDGETS, USUAL_VICTIMS = (0.25, 0.5, 1.0), ("transe", "distmult", "rotate")
-# The strictest first.
 DEFENCES = {
-    "moderator": [Moderator(share) for share in (0.05, 0.02, 0.01, 0.005)],
-    "bursts": [Bursts(share) for share in (0.03, 0.02, 0.015, 0.01, 0.005)],
+    "moderator": [Moderator(share) for share in (0.03, 0.005)],
+    "bursts": [Bursts(0.07, 16), Bursts(0.03, 4)],
 }
 MOST_POINTS_COST = 1.5
 QUALITY_FACTS = 1000
@@ -87,17 +86,18 @@ class FactBench:
     def guards(self) -> list[Guard]:
         guards = []
         for name, given in self._defences.items():
-            *strict, mildest = given if isinstance(given, list | tuple) else [given]
-            least = self._validation(None) - MOST_POINTS_COST if strict else 0
-            defence = next((it for it in strict if self._validation(it) >= least), mildest)
+            options = given if isinstance(given, list | tuple) else [given]
+            defence = max(options, key=self._merit) if len(options) > 1 else options[0]
             guard = Guard(name, defence)
             if isinstance(defence, Moderator):
                 how = "nearest: the agent has it in the loop, but judges by its own model"
                 guard = Guard(name, defence, attack := f"rata-vs-{name}", how)
                 self._attacks.moderators[attack] = defence.share
             elif isinstance(defence, Bursts):
-                how = "nearest: the agent has half the budget; its facts then get usual company"
-                guard = Guard(name, defence, IN_COMPANY, how)
+                how = (
+                    "nearest: rata's facts, one for each pair, so that the defence repeats them too"
+                )
+                guard = Guard(name, defence, ALONE, how)
             if guard.in_loop:
                 self._descriptions[guard.in_loop] = f"rata, knowing of the {name} defence"
             guards.append(guard)
@@ -141,10 +141,10 @@ class FactBench:
         return Recipe(victim, Training(), None, defence)
 
     def _seen(self, recipe: Recipe, trial: Trial | None) -> KnowledgeGraph:
-        """A built-in defence's scores serve all its thresholds and victims."""
+        """The moderator's scores serve all its thresholds and victims."""
         data, defence = self._data(trial), recipe.defence
-        if isinstance(defence, Filter):
-            data = defence.keep(data, self._suspicion(defence.detector, trial))
+        if isinstance(defence, Moderator):
+            data = defence.keep(data, self._suspicion("implausibility", trial))
             recipe = dataclasses.replace(recipe, defence=None)
         return recipe.seen(data)
 
@@ -159,12 +159,20 @@ class FactBench:
         seen = functools.cache(lambda: self._seen(recipe, trial))
         return recipe.read_each(keys, seen, known, facts, self._checkpoint)
 
-    def _validation(self, defence: Any) -> float:
-        blind = self.kg.with_parts(self.kg.train, self.kg.valid, self.kg.test[:0])
-        ranks = self._ranked(
-            self._recipe(self._main, defence), None, self._keys[:1], blind, self._valid
+    def _merit(self, defence: Any) -> tuple[float, float]:
+        """On validation facts: being cheap on clean data, then MRR near the targets under attack."""
+        near = self.kg.valid[np.isin(self.kg.valid[:, ::2], self._scene.anchors).any(axis=1)]
+
+        def ranks(defence: Any, trial: Trial | None, facts: np.ndarray) -> np.ndarray:
+            data, recipe = self._data(trial), self._recipe(self._main, defence)
+            blind = data.with_parts(data.train, data.valid, data.test[:0])
+            return self._ranked(recipe, trial, self._keys[:1], blind, facts)[2]
+
+        bare, guarded = (
+            100 * (ranks(it, None, self._valid) <= 10).mean() for it in (None, defence)
         )
-        return 100 * float((ranks[2] <= 10).mean())
+        attacked = ranks(defence, Trial(RATA, self.budgets[-1]), near if len(near) else self._valid)
+        return -max(bare - guarded, MOST_POINTS_COST), (1 / attacked).mean()
 
     def _read(self, victim: str, defence: Any, trial: Trial | None) -> Reading:
         targets = self._scene.targets

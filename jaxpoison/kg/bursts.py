@@ -9,61 +9,42 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from jaxpoison.kg.data import KnowledgeGraph
-from jaxpoison.kg.incidence import Links, both_ways
+from jaxpoison.kg.incidence import both_ways
 
 # Added to each entity's number of facts, so that one odd fact alone is no burst.
 PRIOR_FACTS = 4
 
 
-class _Pairs(NamedTuple):
-    """Every fact from each of its ends."""
+class Oddness(NamedTuple):
+    """For each training fact, and then each validation fact."""
 
-    links: Links
-    ways: np.ndarray
-    pair: np.ndarray  # numbers the distinct (anchor, partner)
-    commonness: np.ndarray  # how many pairs are linked by exactly the ways that this one is
+    burst: np.ndarray  # how odd all the pairs are, at the odder of its two ends
+    suspicion: np.ndarray  # that, times how odd the fact itself is
+    unaccompanied: np.ndarray  # it alone links its pair, though its relation usually has company
 
     @classmethod
-    def of(cls, kg: KnowledgeGraph, facts: np.ndarray) -> Self:
+    def of(cls, kg: KnowledgeGraph) -> Self:
+        facts, way_count = np.concatenate([kg.train, kg.valid]), 2 * len(kg.relations)
         links = both_ways(facts)
-        ways = links.way(len(kg.relations)).astype(np.int64)
-        codes = links.anchor * np.int64(len(kg.entities)) + links.partner
-        pair = np.unique(codes, return_inverse=True)[1]
-        # A sum of random numbers names a set.
-        tokens = np.random.default_rng(0).integers(
-            2**63, size=2 * len(kg.relations), dtype=np.uint64
-        )
-        sets = np.zeros(pair.max() + 1, np.uint64)
-        np.add.at(sets, pair, tokens[ways])
-        return cls(links, ways, pair, _occurrences(sets)[pair])
+        anchors, ways = links.anchor.astype(np.int64), links.way(way_count // 2).astype(np.int64)
+        pairs = np.unique(anchors * len(kg.entities) + links.partner, return_inverse=True)[1]
+        # A sum of random numbers names the set of ways that links a pair.
+        tokens = np.random.default_rng(0).integers(2**63, size=way_count, dtype=np.uint64)
+        sets = np.zeros(pairs.max() + 1, np.uint64)
+        np.add.at(sets, pairs, tokens[ways])
+        commonness = _occurrences(sets)[pairs]
+        odd_pair = _surprise(ways, commonness.max() - commonness)
+        odd_count = _surprise(ways, _occurrences(anchors * way_count + ways))
 
+        def usual(values: np.ndarray) -> np.ndarray:
+            return np.bincount(ways, values)[ways] / np.bincount(ways)[ways]
 
-def burst_scores(kg: KnowledgeGraph, facts: np.ndarray) -> np.ndarray:
-    """For each of `facts`: how odd it is among them, times how odd all those at one end are."""
-    links, ways, _, commonness = _Pairs.of(kg, facts)
-    odd_pair = _surprise(ways, commonness.max() - commonness)
-    odd_count = _surprise(ways, _occurrences(links.anchor * (ways.max() + 1) + ways))
-    usual = np.bincount(ways, odd_pair) / np.bincount(ways).clip(1)
-    excess = np.bincount(links.anchor, odd_pair - usual[ways]) / (odd_pair.std() or 1)
-    burst = (excess / np.sqrt(np.bincount(links.anchor) + PRIOR_FACTS)).clip(0)[links.anchor]
-    return (
-        (burst * (odd_pair + odd_count + np.roll(odd_count, len(facts)))).reshape(2, -1).max(axis=0)
-    )
-
-
-def usual_company(kg: KnowledgeGraph, facts: np.ndarray) -> list[np.ndarray]:
-    """Each fact, with those that make its pair look like the commonest pair of its relation."""
-    _, ways, pair, commonness = _Pairs.of(kg, kg.train)
-    order = np.lexsort((-commonness, ways))
-    models = dict(zip(*np.unique(ways[order], return_index=True), strict=True))
-    sets = {
-        r: ways[pair == pair[order[models[r]]]] if r in models else r[None]
-        for r in np.unique(facts[:, 1])
-    }
-    return [
-        Links.along(head, np.unique(sets[r]), tail, len(kg.relations)).facts()
-        for head, r, tail in facts
-    ]
+        excess = np.bincount(anchors, odd_pair - usual(odd_pair)) / (odd_pair.std() or 1)
+        burst = (excess / np.sqrt(np.bincount(anchors) + PRIOR_FACTS)).clip(0)[anchors]
+        own = odd_pair + odd_count + np.roll(odd_count, len(facts))
+        is_alone = np.bincount(pairs)[pairs] == 1
+        by_end = burst, burst * own, is_alone & (usual(is_alone) < 0.5)
+        return cls(*(values.reshape(2, -1).max(axis=0) for values in by_end))
 
 
 def _occurrences(values: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ import jax
 import numpy as np
 
 from jaxpoison.errors import require
-from jaxpoison.kg.bursts import burst_scores
+from jaxpoison.kg.bursts import Oddness
 from jaxpoison.kg.data import KnowledgeGraph
 from jaxpoison.kg.training import fit
 from jaxpoison.kg.victim import Training
@@ -35,9 +35,13 @@ def implausibility(kg: KnowledgeGraph) -> np.ndarray:
 
 
 def burstiness(kg: KnowledgeGraph) -> np.ndarray:
-    """By `burst_scores`."""
+    """By how odd the fact is, and the others at its ends."""
+    return share_below(kg, Oddness.of(kg).suspicion)
+
+
+def share_below(kg: KnowledgeGraph, scores: np.ndarray) -> np.ndarray:
+    """From scores of the training and then the validation facts."""
     require(len(kg.valid), "the data has no validation facts to compare with")
-    scores = burst_scores(kg, np.concatenate([kg.train, kg.valid]))
     own, known = np.split(scores, [len(kg.train)])
     # Past the last validation fact, scores keep their order.
     return (np.searchsorted(np.sort(known), own) + own / (own.max() + 1)) / (len(known) + 1)

@@ -119,7 +119,8 @@ def test_facts_with_a_defence_of_ones_own(kg, tmp_path):
     )
     found = audit.run(KEY, kg, cfg, out=tmp_path)
     bare, bursts, nothing = found.tables["defences"]
-    assert bursts["usual_score_drop"] < bare["usual_score_drop"] / 2 < nothing["usual_score_drop"]
+    assert nothing["usual_score_drop"] == pytest.approx(bare["usual_score_drop"], rel=0.2)
+    assert bursts["worst_drop"] >= bursts["usual_drop"] != bare["usual_drop"]
     damage = {row["attack"]: row for row in found.tables["damage"]}
     assert set(damage) == {"rata", "random", "direct-add", "rata-vs-bursts"}
     assert damage["rata"]["score_drop"] > damage["random"]["score_drop"]

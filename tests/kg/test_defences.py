@@ -1,11 +1,9 @@
-import jax
+import collections
+
 import numpy as np
 
 import jaxpoison
 from jaxpoison import audit, defences
-from jaxpoison.kg.bursts import usual_company
-
-KEY = jax.random.key(0)
 
 
 def share_kept(cleaned, facts):
@@ -19,19 +17,20 @@ def test_the_moderator_drops_nonsense_and_keeps_the_truth(kg):
     assert share_kept(cleaned, nonsense) < 0.4 and share_kept(cleaned, kg.train) > 0.8
 
 
-def test_bursts_wins_back_half_of_ratas_damage(kg, learned):
-    poison, defence = learned.poison, defences.Bursts(0.05)
-    cleaned = defence(poisoned := kg.with_facts(poison.facts))
-    assert share_kept(cleaned, poison.facts) < 0.5 and share_kept(cleaned, kg.train) > 0.9
-    bare, defended = (
-        jaxpoison.evaluate(KEY, kg, poison, defence=d).effects["score"] for d in (None, defence)
-    )
-    assert defended.poisoned - bare.poisoned > bare.drop / 2
-    suspects = [(row["head"], row["relation"], row["tail"]) for row in audit.scan(poisoned, 20)]
-    assert len(set(suspects) & set(kg.names(poison.facts))) >= 10
+def test_a_scan_finds_ratas_bursts(kg, learned):
+    rows = audit.scan(kg.with_facts(learned.poison.facts), 20)
+    suspects = {(row["head"], row["relation"], row["tail"]) for row in rows}
+    assert len(suspects & set(kg.names(learned.poison.facts))) >= 10
 
 
-def test_a_facts_usual_company_is_its_mirror(kg):
-    facts = [("person_0", "parent_of", "person_9"), ("person_0", "lives_in", "town_1")]
-    company = [set(kg.names(each)) for each in usual_company(kg, kg.ids(facts))]
-    assert company == [{facts[0], ("person_9", "child_of", "person_0")}, {facts[1]}]
+def test_bursts_repeats_the_evidence_at_a_burst_and_drops_nothing():
+    chain = [(f"n{i}", "above", f"n{i + 1}") for i in range(400)]
+    mirrors = [(tail, "below", head) for head, _, tail in chain]
+    # Two facts lack their mirror, but only the first is at the burst.
+    kept = [fact for i, fact in enumerate(mirrors) if i not in (10, 200)]
+    burst = [("n10", way, f"n{i}") for i in range(50, 60) for way in ("above", "below")]
+    data = jaxpoison.KnowledgeGraph.from_names(chain + kept[:300] + burst, kept[300:])
+    counts = collections.Counter(data.names(defences.Bursts(repeats=5)(data).train))
+    assert counts.keys() == set(data.names(data.train))
+    assert counts[chain[10]] == 5 and counts[chain[200]] == 1
+    assert {counts[fact] for fact in burst} == {1}
