@@ -160,7 +160,7 @@ class FactBench:
         return recipe.read_each(keys, seen, known, facts, self._checkpoint)
 
     def _merit(self, defence: Any) -> tuple[float, float]:
-        """On validation facts: being cheap on clean data, then MRR near the targets under attack."""
+        """On validation facts: being cheap on clean data, then MRR near the attacked targets."""
         near = self.kg.valid[np.isin(self.kg.valid[:, ::2], self._scene.anchors).any(axis=1)]
 
         def ranks(defence: Any, trial: Trial | None, facts: np.ndarray) -> np.ndarray:

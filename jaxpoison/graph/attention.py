@@ -57,16 +57,16 @@ class GAT(gcn.Config):
 def _attend(arcs: Arcs, vectors: Array, values: Array) -> Array:
     """A softmax over each node and its neighbours, for each head."""
     _, heads, width = vectors.shape
-    nodes, rows = values.shape[1], values.T
-    sending, receiving = (
-        (rows.reshape(nodes, 1, heads, width) * vectors[None]).sum(-1).swapaxes(0, 1)
-    )
-    own = jax.nn.leaky_relu(sending + receiving, SLOPE)
-    others = jax.nn.leaky_relu(arcs.sent(sending) + arcs.received(receiving), SLOPE)
+    # Products with a 0/1 matrix go between heads and units far faster than reshapes and sums do.
+    spread, rows = jnp.repeat(jnp.eye(heads), width, axis=1), values.T
+    sending, receiving = ((spread * vector.reshape(1, -1)).T for vector in vectors)
+    own = jax.nn.leaky_relu(rows @ (sending + receiving), SLOPE)
+    sent, received = arcs.sent(rows), arcs.received(jnp.hstack([rows @ receiving, own]))
+    others = jax.nn.leaky_relu(sent @ sending + received[:, :heads], SLOPE)
     # Measured against the node's own logit, which spares a maximum over its arcs.
-    odds = jnp.exp(jnp.minimum(others - arcs.received(own), MOST_LOGIT))
-    sums = rows + arcs.total(jnp.repeat(odds, width, axis=1) * arcs.sent(rows), nodes)
-    return (sums / jnp.repeat(1 + arcs.total(odds, nodes), width, axis=1)).T
+    odds = jnp.exp(jnp.minimum(others - received[:, heads:], MOST_LOGIT))
+    sums = rows + arcs.total((odds @ spread) * sent, len(rows))
+    return (sums / (1 + arcs.total(odds, len(rows)) @ spread)).T
 
 
 @dataclasses.dataclass(frozen=True)
