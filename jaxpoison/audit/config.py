@@ -2,12 +2,11 @@
 
 import dataclasses
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from jaxpoison.errors import require, require_counts
 from jaxpoison.kg.evaluation import require_seeds
 
-Choice = TypeVar("Choice")
 Choices = Sequence[str] | Mapping[str, Any] | None
 
 
@@ -41,12 +40,17 @@ class Config:
             require(0 < budget < float("inf"), f"budgets must be positive, not {budget}")
 
 
-def chosen(kind: str, given: Choices, built_in: Mapping[str, Choice]) -> dict[str, Any]:
+def options_of(defence: Any) -> list[Any]:
+    """The settings to tune among."""
+    return list(defence) if isinstance(defence, list | tuple) else [defence]
+
+
+def chosen(kind: str, given: Choices, built_in: Mapping[str, Any]) -> dict[str, Any]:
     """What `given` stands for. A value that is text names a built-in one."""
-    names = [given] if isinstance(given, str) else built_in if given is None else given
-    picks = names if isinstance(given, Mapping) else {name: name for name in names}
-    for pick in picks.values():  # type: ignore[union-attr]
+    if not isinstance(given, Mapping):
+        names = [given] if isinstance(given, str) else built_in if given is None else given
+        given = {name: name for name in names}
+    for pick in given.values():
         known = not isinstance(pick, str) or pick.lower() in built_in
         require(known, f"{kind} must be among {', '.join(built_in)}, not {pick!r}")
-    items = picks.items()  # type: ignore[union-attr]
-    return {name: built_in[it.lower()] if isinstance(it, str) else it for name, it in items}
+    return {name: built_in[it.lower()] if isinstance(it, str) else it for name, it in given.items()}

@@ -10,7 +10,7 @@ from jax import Array
 
 from jaxpoison.audit import fact_risks
 from jaxpoison.audit.bench import Guard, Reading, Row, Terms, Trial
-from jaxpoison.audit.config import Config, chosen
+from jaxpoison.audit.config import Config, chosen, options_of
 from jaxpoison.audit.fact_attacks import ALONE, DESCRIPTIONS, DIRECT, RATA, Attacks
 from jaxpoison.audit.picture import Picture
 from jaxpoison.kg.config import AttackConfig
@@ -86,7 +86,7 @@ class FactBench:
     def guards(self) -> list[Guard]:
         guards = []
         for name, given in self._defences.items():
-            options = given if isinstance(given, list | tuple) else [given]
+            options = options_of(given)
             defence = max(options, key=self._merit) if len(options) > 1 else options[0]
             guard = Guard(name, defence)
             if isinstance(defence, Moderator):

@@ -11,7 +11,7 @@ from jax import Array
 from jaxpoison import models
 from jaxpoison.audit import graph_guards, graph_risks
 from jaxpoison.audit.bench import Guard, Reading, Row, Terms, Trial
-from jaxpoison.audit.config import Config, chosen
+from jaxpoison.audit.config import Config, chosen, options_of
 from jaxpoison.audit.graph_attacks import DESCRIPTIONS, NIPA, VARIANTS, Attacks
 from jaxpoison.audit.picture import Picture
 from jaxpoison.errors import require
@@ -84,8 +84,7 @@ class GraphBench:
         guards, trial = [], Trial(NIPA, self.budgets[-1])
         for name, given in self._defences.items():
             options = given(self.graph) if given in graph_guards.BUILT_IN.values() else given
-            options = options if isinstance(options, list | tuple) else [options]
-            pairs = [graph_guards.guard_of(name, each) for each in options]
+            pairs = [graph_guards.guard_of(name, each) for each in options_of(options)]
             guard, pruning = max(pairs, key=lambda pair: self._validation(pair[0], trial))
             if guard.in_loop and pruning:
                 self._attacks.settings[guard.in_loop] = {"evade": pruning}

@@ -9,7 +9,7 @@ RADII = (0.0, 0.55, 1.0)
 
 class Picture(NamedTuple):
     caption: str
-    nodes: list[dict[str, Any]]  # name, kind, and x and y from -1 to 1
+    nodes: list[dict[str, Any]]  # name, kind, x and y from -1 to 1, and the outer ring's angle
     edges: list[dict[str, Any]]  # ends, as places in `nodes`, and whether it is poison
 
 
@@ -33,6 +33,7 @@ def rings(
         {
             "name": about[node][0],
             "kind": about[node][1],
+            "degrees": round(360 * angle, 1) if ring == len(radii) - 1 else None,
             "x": round(radii[ring] * math.cos(math.tau * angle), 3),
             "y": round(radii[ring] * math.sin(math.tau * angle), 3),
         }

@@ -16,7 +16,7 @@ from jaxpoison.graph.convert import GraphLike, as_graph
 from jaxpoison.graph.data import Graph, SparseRows
 from jaxpoison.graph.disguise import draw_disguise
 from jaxpoison.graph.features import draw_features
-from jaxpoison.graph.fitting import trains_in_search
+from jaxpoison.graph.fitting import Model, trains_in_search
 from jaxpoison.graph.injection import Injection, inject
 from jaxpoison.graph.limits import limited
 from jaxpoison.graph.objective import Goal
@@ -134,12 +134,12 @@ class Setup:
             goal = Goal.self_training(graph, logits, budget.nodes)
         blank = Plan(np.zeros((0, 2), int), np.zeros(budget.nodes, int))
         unlinked = inject(graph, self.poison(blank))
-        build = cfg.model.task if trains_in_search(cfg.model) else Task.of
-        task = build(unlinked)
+        model = cfg.model if trains_in_search(cfg.model) else Model()
+        task = model.task(unlinked)
         if cfg.evade:
+            whole, task = task, model.task(unlinked := cfg.evade(unlinked))
             # Padded back, so that every threshold shares one compiled search.
-            unlinked = cfg.evade(unlinked)
-            task = padded(build(unlinked), task)
+            task = padded(task, whole) if model.ignores_padding else task
         surrogate = Surrogate.of(host_rng(basis_key), unlinked, cfg)
         first_labels = jnp.asarray(_first_labels(budget, np.asarray(goal.beliefs)))
         return Arena(task, goal, surrogate, jax.device_put(budget), first_labels, cfg.labelled)

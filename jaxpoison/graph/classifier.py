@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
 import jax.numpy as jnp
 import jraph
@@ -31,6 +31,8 @@ class Classifier(Model):
         apply_in_training: `(params, graph, key)`, if it differs, as with dropout. It may return
             `(scores, state)` as Flax does with `mutable=`; `state` then updates `params`.
     """
+
+    ignores_padding: ClassVar[bool] = False
 
     init: Callable[[Array, jraph.GraphsTuple], Any]
     apply: Callable[[Any, jraph.GraphsTuple], Any]

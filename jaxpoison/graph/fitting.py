@@ -31,6 +31,8 @@ class Model:
 
     # Whether it sees the edges that a search logs, or only those of the graph behind its task.
     reads_edits: ClassVar[bool] = True
+    # Whether the padding of `padding.padded` leaves its scores as they are.
+    ignores_padding: ClassVar[bool] = True
 
     learning_rate: float = 0.01
     weight_decay: float = 5e-4

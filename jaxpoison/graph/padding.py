@@ -45,6 +45,8 @@ class Shapes:
         self._largest: dict[Any, Any] = {}
 
     def fit(self, model: Any, task: Task) -> Task:
+        if not model.ignores_padding:
+            return task
         if model not in self._largest:
             exact = task.features.shape
 

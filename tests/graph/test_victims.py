@@ -12,6 +12,7 @@ import jaxpoison
 from jaxpoison import Classifier, InputError, baselines, gcn, nipa
 from jaxpoison.baselines.wiring import draw_plan
 from jaxpoison.graph import fitting
+from jaxpoison.graph.padding import Shapes
 
 KEY = jax.random.key(0)
 
@@ -41,6 +42,10 @@ def test_a_classifier_sees_the_poisoned_graph_and_no_unused_edge(graph, setup):
     params = SUMS.first_params(KEY, arena.task)
     expected = poisoned.adjacency() @ poisoned.dense_features() @ np.asarray(params)
     np.testing.assert_allclose(SUMS.logits(params, arena.planned(half)).T, expected, atol=1e-4)
+
+
+def test_shared_shapes_never_show_a_classifier_an_extra_edge(graph):
+    assert len(Shapes().fit(SUMS, SUMS.task(graph)).extras[1]) == graph.num_edges
 
 
 def test_flax_dropout_and_batch_statistics(graph):
