@@ -6,14 +6,14 @@ import pytest
 
 import jaxpoison
 from jaxpoison import cli
-from jaxpoison.io import npz, triples
+from jaxpoison.io import fact_output, npz
 
 
 @pytest.fixture
 def attack(kg, victims, tmp_path):
     (data := tmp_path / "my facts").mkdir()
     for part in ("train", "valid", "test"):
-        triples.write_table(data / f"{part}.tsv", kg.names(getattr(kg, part)))
+        fact_output.write_table(data / f"{part}.tsv", kg.names(getattr(kg, part)))
     jaxpoison.save_victim(tmp_path / "victim.npz", victims("transe"))
 
     def call(method, *options):
@@ -90,7 +90,7 @@ def test_bad_targets_end_with_a_message(attack, kg, tmp_path):
         (("a", "b", "c"), "no entity named 'a'"),
         (kg.names(kg.train)[0], "already a training fact"),
     ]:
-        triples.write_table(tmp_path / "targets", [fact])
+        fact_output.write_table(tmp_path / "targets", [fact])
         with pytest.raises(SystemExit, match=cause):
             attack("rata", "--targets", str(tmp_path / "targets"))
 

@@ -121,7 +121,7 @@ class GraphBench:
         tables = {
             "label_shift": shifts,
             "classes": graph_risks.classes(self.graph, clean, hits[worst]),
-            "nodes": graph_risks.nodes(self.graph, clean, list(hits.values())),
+            "test_nodes": graph_risks.nodes(self.graph, clean, list(hits.values())),
         }
         return tables, graph_risks.picture(self.graph, poisoned, clean, hits[worst], worst.attack)
 

@@ -10,7 +10,16 @@ from jaxpoison.audit.report import render
 from jaxpoison.io.sheets import write_sheet
 from jaxpoison.storage.atomic import Writers
 
-TABLES = ("damage", "defences", "matrix", "detectors", "label_shift", "classes", "nodes", "targets")
+TABLES = (
+    "damage",
+    "defences",
+    "matrix",
+    "detectors",
+    "label_shift",
+    "classes",
+    "test_nodes",
+    "targets",
+)
 PAGE = "report.html"
 FILES = (PAGE, *(f"{name}.csv" for name in TABLES))
 

@@ -19,7 +19,7 @@ from jaxpoison.detection import detection, surprise
 from jaxpoison.effects import Effect
 from jaxpoison.errors import require
 from jaxpoison.graph.convert import as_graph
-from jaxpoison.io import runs
+from jaxpoison.io import layouts, runs
 from jaxpoison.io.provenance import environment
 from jaxpoison.kg.data import KnowledgeGraph
 from jaxpoison.precision import single_precision
@@ -52,6 +52,7 @@ def run(
     data = data if isinstance(data, KnowledgeGraph) else as_graph(data)
     if out is None:
         return _study(key, data, cfg, name, progress, None)
+    inputs = [*inputs, *layouts.files_read(data)]
     identity = fingerprint("audit", key, data, cfg)
     with runs.running(Path(out).expanduser(), identity, FILES, inputs, overwrite) as saved:
         audit = _study(key, data, cfg, name, progress, saved)

@@ -14,7 +14,7 @@ import numpy as np
 from jaxpoison import baselines, datasets, kg, rata
 from jaxpoison.errors import InputError, require
 from jaxpoison.hdqn.policies import load_policy, save_policy
-from jaxpoison.io import layouts, runs, triples, victims
+from jaxpoison.io import fact_output, layouts, runs, triples, victims
 from jaxpoison.io.provenance import provenance, settings_of
 from jaxpoison.kg.evaluation import SEEDS, require_seeds
 from jaxpoison.kg.spending import EMPTY_POISON
@@ -149,8 +149,8 @@ def _writers(graph: kg.KnowledgeGraph, result: kg.AttackResult) -> Writers:
     columns = graph.names(poison.facts), poison.risk.tolist(), poison.target.tolist()
     rows = [(*fact, risk, target) for fact, risk, target in zip(*columns, strict=True)]
     writers = (
-        lambda path: triples.write_table(path, graph.names(poison.targets)),
-        lambda path: triples.write_table(path, rows, "risk", "target"),
+        lambda path: fact_output.write_table(path, graph.names(poison.targets)),
+        lambda path: fact_output.write_table(path, rows, "risk", "target"),
         lambda path: victims.save_victim(path, result.victim),
     )
     data = layouts.writers(graph.with_facts(poison.facts))

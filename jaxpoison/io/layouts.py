@@ -4,7 +4,7 @@ from pathlib import Path
 
 from jaxpoison.errors import require
 from jaxpoison.graph.data import Graph
-from jaxpoison.io import node_output, node_tables, npz, ogb, openke, tables, triples
+from jaxpoison.io import fact_output, node_output, node_tables, npz, ogb, openke, tables, triples
 from jaxpoison.io.columns import Stated
 from jaxpoison.kg.data import KnowledgeGraph
 from jaxpoison.storage.atomic import Writers
@@ -31,11 +31,11 @@ def read(
         )
         if npz.is_npz(path):
             return npz.read(path, seed)
-    elif raw := ogb.raw_folder(path):
+    elif "train" not in parts and (raw := ogb.raw_folder(path)):
         return ogb.read_folder(raw, seed)
     elif files := openke.find_files(path):
         return openke.read_files(files)
-    elif not parts and (only := tables.find(path, "triples", "facts")):
+    elif not parts and (only := tables.find(path, "triples") or tables.find(path, "facts")):
         parts = {"train": only}
     require(
         "train" in parts,
@@ -57,12 +57,12 @@ def _is_graph_folder(path: Path, has_facts: bool) -> bool:
 def writers(data: Graph | KnowledgeGraph) -> Writers:
     """By file name. Data that came in no files, or has been edited, gets CSV or TSV."""
     if isinstance(data, KnowledgeGraph):
-        return openke.writers(data) if data.source == openke.SOURCE else triples.writers(data)
+        return openke.writers(data) if data.source == openke.SOURCE else fact_output.writers(data)
     return ogb.writers(data) if isinstance(data.source, ogb.Source) else node_output.writers(data)
 
 
-def files_read(data: Graph | KnowledgeGraph, path: Path) -> list[Path]:
-    """The files that `data` was read from, given `path`. No run may replace them."""
+def files_read(data: Graph | KnowledgeGraph, path: Path | None = None) -> list[Path]:
+    """The files that `data` was read from, if need be by its `path`. No run may replace them."""
     source = data.source
     if isinstance(source, node_tables.Source):
         return [source.nodes.path, source.edges.path]
@@ -70,4 +70,6 @@ def files_read(data: Graph | KnowledgeGraph, path: Path) -> list[Path]:
         return [table.path for table in source.tables.values()]
     if isinstance(source, ogb.Source):
         return [table.path for table in source.tables.values()] + [*source.split.glob("*")]
+    if path is None:
+        return []
     return openke.find_files(path) if path.is_dir() else [path]

@@ -177,9 +177,9 @@ def _read_parquet(path: Path) -> pa.Table:
         raise InputError(f"it is cut short, damaged or not Parquet ({error})") from error
 
 
-def find(folder: Path, *stems: str) -> Path | None:
-    """The folder's one table with one of `stems` as its name, in any case."""
-    wanted = {stem + suffix for stem in stems for suffix in SUFFIXES}
+def find(folder: Path, stem: str) -> Path | None:
+    """The folder's one table with `stem` as its name, in any case."""
+    wanted = {stem + suffix for suffix in SUFFIXES}
     found = sorted(p for p in folder.iterdir() if p.name.lower() in wanted and p.is_file())
     require(len(found) < 2, f"{' and '.join(map(str, found[:2]))} both exist; keep one")
     return found[0] if found else None

@@ -1,12 +1,10 @@
-"""Facts by name in tables: one file or three, in and out."""
+"""Facts by name in tables: one file or three."""
 
 import dataclasses
-import functools
 import tarfile
 import tempfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -15,11 +13,9 @@ import pyarrow.compute as pc
 from jaxpoison.changes import announce, counted
 from jaxpoison.errors import InputError, naming, require
 from jaxpoison.io.columns import Schema, Stated
-from jaxpoison.io.dialects import Dialect
-from jaxpoison.io.tables import Table, find, suffix_of
-from jaxpoison.kg.data import PARTS, KnowledgeGraph
+from jaxpoison.io.tables import Table, find
+from jaxpoison.kg.data import KnowledgeGraph
 from jaxpoison.kg.splitting import Rows, tidy_parts
-from jaxpoison.storage.atomic import Writers
 
 FACTS = Schema(
     "columns",
@@ -35,7 +31,6 @@ STEMS = {
     "valid": ("valid", "val", "validation", "dev"),
     "test": ("test", "testing"),
 }
-TABS = Dialect("\t")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,7 +43,8 @@ class Source:
 
 
 def part_files(folder: Path) -> dict[str, Path]:
-    return {part: path for part, stems in STEMS.items() if (path := find(folder, *stems))}
+    found = {part: [find(folder, stem) for stem in stems] for part, stems in STEMS.items()}
+    return {part: next(filter(None, paths)) for part, paths in found.items() if any(paths)}
 
 
 def read_files(
@@ -133,46 +129,3 @@ def read_facts(path: Path) -> list[list[str]]:
     table = Table.read(path, FACTS, may_stop_short=True)
     columns = (table.filled(role).to_pylist() for role in FACTS.required)
     return [*map(list, zip(*columns, strict=True))]
-
-
-def write_table(path: Path, rows: Iterable[Sequence[object]], *more_columns: str) -> None:
-    """Facts by name, with tabs and a header, each followed by its values for `more_columns`."""
-    names, rows = [*FACTS.required, *more_columns], list(rows)
-    columns = [pa.array([str(row[i]) for row in rows], pa.string()) for i in range(len(names))]
-    Table(path, pa.table(columns, names=names), {}, TABS).write(path)
-
-
-def writers(kg: KnowledgeGraph) -> Writers:
-    """A file for each part and, if the facts came in one file, that one too."""
-    source = kg.source
-    if not (isinstance(source, Source) and kg.extends(source.clean)):
-        cells = pa.table(dict.fromkeys(FACTS.required, pa.array([], pa.string())))
-        roles = {role: i for i, role in enumerate(FACTS.required)}
-        blank = Table(Path("facts.tsv"), cells, roles, TABS, has_header=False)
-        return {
-            f"{p}.tsv": functools.partial(_write, kg, blank, None, getattr(kg, p)) for p in PARTS
-        }
-    added, tables, made = kg.train[len(source.clean.train) :], source.tables, {}
-    is_split = "valid" not in tables
-    is_whole = (
-        len(tables) == 1 and tables["train"].path.name.split(".")[0].lower() not in STEMS["train"]
-    )
-    for part, (given, rows) in source.rows.items():
-        table = tables.get(given, tables["train"])
-        name = part + (suffix_of(table.path) if table.dialect else ".parquet")
-        if part in tables and not is_whole and table.path.suffix:
-            name = table.path.name
-        some = rows if part not in tables or (is_split and part == "train") else None
-        made[name] = functools.partial(
-            _write, kg, table, some, added[: len(added) * (part == "train")]
-        )
-    if is_whole and (table := tables["train"]).path.suffix:
-        made[f"poisoned-{table.path.name}"] = functools.partial(_write, kg, table, None, added)
-    return made
-
-
-def _write(kg: KnowledgeGraph, table: Table, rows: Any, added: np.ndarray, path: Path) -> None:
-    entities, relations = (pa.array(names, pa.string()) for names in (kg.entities, kg.relations))
-    names = zip(FACTS.required, (entities, relations, entities), added.T, strict=True)
-    columns = {table.roles[role]: among.take(ids) for role, among, ids in names}
-    (table if rows is None else table.rows(rows)).extended(len(added), columns).write(path)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from jaxpoison import InputError, KnowledgeGraph, datasets
-from jaxpoison.io import triples
+from jaxpoison.io import fact_output, triples
 
 FACTS = {
     "train": [("007", "is near", "7"), ("NA", "is near", "Zoë, Jr."), ('"Al" Y', "knows", "東京")],
@@ -65,7 +65,7 @@ def test_a_header_gives_the_order_of_the_columns(tmp_path):
 
 
 def test_written_names_come_back(tmp_path):
-    triples.write_table(tmp_path / "facts", FACTS["train"])
+    fact_output.write_table(tmp_path / "facts", FACTS["train"])
     assert list(map(tuple, triples.read_facts(tmp_path / "facts"))) == FACTS["train"]
 
 
