@@ -19,24 +19,31 @@ def findings(terms: Terms, victim: str, tables: Tables) -> dict[str, str]:
     }
 
 
+def worst_damage(tables: Tables) -> Row:
+    """Over all budgets, since a search need not do better with more."""
+    return max(tables["damage"], key=lambda row: row["drop"])
+
+
 def _at_largest(tables: Tables) -> dict[str, Row]:
     largest = max(row["budget"] for row in tables["damage"])
     return {row["attack"]: row for row in tables["damage"] if row["budget"] == largest}
 
 
 def _loss(terms: Terms, victim: str, tables: Tables) -> str:
-    rows = _at_largest(tables)
-    worst = rows[tables["defences"][0]["worst_attack"]]
+    worst = worst_damage(tables)
+    (random,) = (
+        r for r in tables["damage"] if (r["attack"], r["budget"]) == (RANDOM, worst["budget"])
+    )
     text = (
         f"With {terms.budget_phrase(worst['budget'])}, the {victim} model's {terms.metric} "
         f"goes from {worst['clean']:.1f} to {worst['poisoned']:.1f}: a loss of "
         f"{worst['drop']:.1f} points (95% interval {worst['low']:.1f} to {worst['high']:.1f}), "
-        f"by {worst['attack']}. Random poison of the same budget costs {rows[RANDOM]['drop']:.1f}."
+        f"by {worst['attack']}. Random poison of the same budget costs {random['drop']:.1f}."
     )
     others = [r for r in tables["matrix"] if r["defence"] == "none" and r["victim"] != victim]
     if others:
         losses = ", ".join(f"{row['victim']} {row['drop']:.1f}" for row in others)
-        text += f" The same poison costs other models: {losses}."
+        text += f" At the largest budget, {others[0]['attack']} costs other models: {losses}."
     return text
 
 
@@ -72,9 +79,7 @@ def _advice(terms: Terms, tables: Tables) -> str:
     if not defences:
         return "No defence was tried."
     if _at_largest(tables)[bare["worst_attack"]]["low"] <= 0:
-        return (
-            "No attack here did this model clear harm, so there is nothing to judge a defence by."
-        )
+        return "The largest budget did this model no clear harm, so no defence can be judged."
     best = min(
         [r for r in defences if r["clean_cost"] < CHEAP_POINTS] or defences,
         key=lambda r: r["worst_drop"],

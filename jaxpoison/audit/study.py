@@ -12,7 +12,7 @@ from tqdm import tqdm
 from jaxpoison.audit.bench import RANDOM, Bench, Guard, Reading, Row, Trial
 from jaxpoison.audit.config import Config
 from jaxpoison.audit.fact_bench import FactBench
-from jaxpoison.audit.findings import findings
+from jaxpoison.audit.findings import findings, worst_damage
 from jaxpoison.audit.graph_bench import GraphBench
 from jaxpoison.audit.result import FILES, Audit
 from jaxpoison.detection import detection, surprise
@@ -70,7 +70,7 @@ def _study(key: Array, data: Any, cfg: Config, name: str, shown: bool, saved: Fo
         particulars, picture = bench.particulars(study.pool, worst)
         bar.set_postfix_str("")
     tables |= particulars
-    terms, drop = bench.terms, tables["defences"][0]["worst_drop"]
+    terms, drop = bench.terms, worst_damage(tables)["drop"]
     about = {"data": name, "victim": study.main, "seeds": cfg.seeds, **environment(watch)}
     return Audit(findings(terms, study.main, tables), drop, tables, picture, terms, about)
 

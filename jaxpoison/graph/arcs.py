@@ -23,9 +23,7 @@ class Arcs(struct.PyTreeNode):
     def of(cls, graph: Graph) -> Self:
         receivers, senders = graph.adjacency().nonzero()
         # One dead arc, so that there is always one to repeat.
-        ends = (
-            np.append(each, graph.num_nodes - 1).astype(np.int32) for each in (senders, receivers)
-        )
+        ends = (np.r_[each, graph.num_nodes - 1].astype(np.int32) for each in (senders, receivers))
         live = np.append(np.ones(len(senders)), 0).astype(np.float32)[:, None]
         return cls(*map(jnp.asarray, (*ends, live)))
 

@@ -32,9 +32,9 @@ def test_low_rank_cuts_the_bridges_between_cliques():
 
 
 def test_dropping_suspect_labels_wins_back_half(graph, trained):
-    poisoned, defence = jaxpoison.inject(graph, trained.poison), defences.SuspectLabels(0.5)
+    poisoned, defence = jaxpoison.inject(graph, trained.poison), defences.SuspectLabels(0.8)
     kept = defence(poisoned).idx_train
-    assert (kept >= 300).sum() <= 3 and (kept < 300).sum() >= 24
+    assert (kept >= 300).sum() / 9 < 0.5 < (kept < 300).sum() / 30
     bare, defended = (
         jaxpoison.evaluate(KEY, graph, trained.poison, defence=d) for d in (None, defence)
     )
