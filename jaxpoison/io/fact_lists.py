@@ -41,7 +41,7 @@ def to_pykeen(kg: KnowledgeGraph) -> tuple[Any, ...]:
 
     maps = [{name: i for i, name in enumerate(names)} for names in (kg.entities, kg.relations)]
     parts = (torch.tensor(getattr(kg, part), dtype=torch.long) for part in PARTS)
-    return tuple(TriplesFactory(facts, *maps) for facts in parts)
+    return tuple(TriplesFactory(facts, maps[0], maps[1]) for facts in parts)
 
 
 def _as_frame(facts: Any) -> Any:
