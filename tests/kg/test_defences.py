@@ -26,8 +26,8 @@ def test_a_scan_finds_ratas_bursts(kg, learned):
 def test_bursts_repeats_the_evidence_at_a_burst_and_drops_nothing():
     chain = [(f"n{i}", "above", f"n{i + 1}") for i in range(400)]
     mirrors = [(tail, "below", head) for head, _, tail in chain]
-    # Two facts lack their mirror, but only the first is at the burst.
-    kept = [fact for i, fact in enumerate(mirrors) if i not in (10, 200)]
+    # Every tenth fact lacks its mirror, but only one of them is at the burst.
+    kept = [fact for i, fact in enumerate(mirrors) if i % 10]
     burst = [("n10", way, f"n{i}") for i in range(50, 60) for way in ("above", "below")]
     data = jaxpoison.KnowledgeGraph.from_names(chain + kept[:300] + burst, kept[300:])
     counts = collections.Counter(data.names(defences.Bursts(repeats=5)(data).train))
