@@ -132,6 +132,15 @@ def test_a_changed_function_is_another_run():
     assert fingerprint(scaled(1)) == fingerprint(scaled(1))
 
 
+def test_settings_of_ones_own_defence_are_other_runs():
+    class Cut:
+        def __init__(self, threshold):
+            self.threshold = threshold
+
+    assert fingerprint(Cut(0.1)) == fingerprint(Cut(0.1)) != fingerprint(Cut(0.5))
+    assert fingerprint(lambda g, *, cut=0.1: g) != fingerprint(lambda g, *, cut=0.5: g)
+
+
 def test_a_policy_file_is_versioned_and_never_unpickled(tmp_path):
     path = tmp_path / "policy.npz"
     jaxpoison.save_policy(path, policy := {"encoder": {}, "heads": [{"w": np.ones(2)}]})

@@ -55,7 +55,10 @@ def _parts(value: Any) -> list[Any] | None:
             named = (value.__globals__.get(name) for name in value.__code__.co_names)
             numbers = [each for each in named if isinstance(each, int | float | np.ndarray)]
             closure = [cell.cell_contents for cell in value.__closure__ or ()]
-            return [value.__code__, value.__defaults__, closure, numbers]
+            return [value.__code__, value.__defaults__, value.__kwdefaults__, closure, numbers]
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return [getattr(value, field.name) for field in dataclasses.fields(value) if field.compare]
+    # The default `repr` is the same for all instances of a class.
+    if type(value).__repr__ is object.__repr__ and hasattr(value, "__dict__"):
+        return [vars(value)]
     return None
