@@ -54,7 +54,6 @@ class Terms(NamedTuple):
     quality: str
     budget: str
     budget_phrase: Callable[[float], str]
-    size: str
     suspect: str
     subject: str
     threat_model: Sequence[str]

@@ -71,7 +71,6 @@ class FactBench:
             quality="filtered Hits@10 on " + ("test" if len(kg.test) else "validation") + " facts",
             budget="risk, as a share of what direct-add spends",
             budget_phrase=self._phrase,
-            size="facts",
             suspect="facts",
             subject=f"a knowledge graph of {len(kg.entities):,} entities, {len(kg.relations):,} "
             f"relations and {len(kg.train):,} training facts, "

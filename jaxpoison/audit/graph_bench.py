@@ -56,9 +56,9 @@ class GraphBench:
         for victim in self.victims.values():
             require_victim("each victim", victim)
         self._defences = chosen("defences", cfg.defences, graph_guards.BUILT_IN)
-        self._main = next(iter(self.victims.values()))
+        self._main, model = next(iter(self.victims.items()))
         self._attacks = Attacks(
-            key, graph, Trial(NIPA, self.budgets[0]), self._main, cfg.episodes, checkpoint
+            key, graph, Trial(NIPA, self.budgets[0]), model, cfg.episodes, checkpoint
         )
         for budget in self.budgets:
             self._attacks.config(Trial(NIPA, budget))
@@ -70,7 +70,6 @@ class GraphBench:
             quality="test accuracy",
             budget="injected nodes, as a share of the real ones",
             budget_phrase=self._phrase,
-            size="nodes",
             suspect="nodes",
             subject=f"a graph of {graph.num_nodes:,} nodes, {graph.num_edges:,} edges and "
             f"{len(graph.classes):,} classes, with {len(graph.idx_train):,} training labels",
@@ -108,8 +107,9 @@ class GraphBench:
     def particulars(
         self, trials: Sequence[Trial], worst: Trial
     ) -> tuple[dict[str, list[Row]], Picture]:
-        main = next(iter(self.victims))
-        hits = {trial: self._hits(main, None, trial).mean(axis=0) for trial in (None, *trials)}
+        hits = {
+            trial: self._hits(self._main, None, trial).mean(axis=0) for trial in (None, *trials)
+        }
         shifts = [
             {
                 "attack": trial.attack if trial else "no poison",
@@ -133,9 +133,8 @@ class GraphBench:
         return inject(self.graph, self._attacks.poison(trial)) if trial else self.graph
 
     def _validation(self, guard: Guard, trial: Trial) -> float:
-        main = next(iter(self.victims))
         return sum(
-            self._hits(main, guard, it)[:, self.graph.idx_val].mean() for it in (trial, None)
+            self._hits(self._main, guard, it)[:, self.graph.idx_val].mean() for it in (trial, None)
         )
 
     def _train(self, name: str, guard: Guard | None, trial: Trial | None) -> np.ndarray:

@@ -92,7 +92,3 @@ class Checkpoint(Stopwatch):
                     self.save({"done": number + 1, "carry": jax.tree.leaves(carry)})
                 on_steps(1)
             return jax.block_until_ready(carry)
-
-    def discard(self) -> None:
-        if self.path:
-            self.path.unlink(missing_ok=True)
