@@ -2,6 +2,7 @@ from . import audit as audit
 from . import baselines as baselines
 from . import datasets as datasets
 from . import defences as defences
+from . import gcn as gcn
 from . import hdqn as hdqn
 from . import kg as kg
 from . import models as models
@@ -9,7 +10,6 @@ from . import nipa as nipa
 from . import rata as rata
 from .errors import InputError as InputError
 from .evaluation import evaluate as evaluate
-from .graph import gcn as gcn
 from .graph.classifier import Classifier as Classifier
 from .graph.config import AttackConfig as AttackConfig
 from .graph.convert import from_jraph as from_jraph

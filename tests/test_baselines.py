@@ -62,5 +62,7 @@ def test_fga_gradient_matches_autodiff_through_a_dense_adjacency(graph, setup, a
         return -(arena.goal.beliefs.T * jax.nn.log_softmax(logits)).sum()
 
     expected = jax.grad(loss)(poisoned.adjacency().toarray())
+    both, size = expected + expected.T, graph.num_nodes
     _, gradient = jax.jit(loss_and_gradient)(arena, params, plan.edges)
-    np.testing.assert_allclose(gradient, (expected + expected.T)[graph.num_nodes :], atol=1e-3)
+    np.testing.assert_allclose(gradient.from_injected(size), both[size:], atol=1e-3)
+    np.testing.assert_allclose(gradient.along(plan.edges), both[*plan.edges.T], atol=1e-3)

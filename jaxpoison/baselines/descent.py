@@ -1,20 +1,22 @@
 """Gradient greedy on the fast surrogate: the strongest attack here that does not learn."""
 
-import functools
 import math
+from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxpoison.graph import strides
 from jaxpoison.graph.arena import Arena, Plan, Setup
 from jaxpoison.graph.config import AttackConfig
 from jaxpoison.graph.convert import GraphLike
-from jaxpoison.graph.influence import Influence
-from jaxpoison.graph.propagation import Edits
 from jaxpoison.graph.result import AttackResult
 from jaxpoison.graph.selection import best_plan, best_poison
+from jaxpoison.graph.standing import Standing
+from jaxpoison.parallel.devices import spread, whole
 from jaxpoison.precision import single_precision
 from jaxpoison.progress import progress_bar
 from jaxpoison.seeding import host_rng
@@ -23,31 +25,37 @@ from jaxpoison.storage.checkpoints import Checkpoint, Folder
 STARTS = 24
 
 
-@jax.jit
-@functools.partial(jax.vmap, in_axes=(None, 0, 0))
+def _steepest(_: None, arena: Arena, now: Standing, pace: Any = None) -> tuple[Array, ...]:
+    """The edge of largest gradient, and the label of largest gradient for its injected end."""
+    budget = arena.budget
+    gains = now.influence.edge_gains(now.edits, now.fit, slice(budget.real, None))
+    source, partner = budget.best_edge(now.edits, gains)
+    legal = budget.open_labels(now.labels, source - budget.real, arena.task.num_classes)
+    label = jnp.where(legal, now.influence.adjoint.two[:, source], -jnp.inf).argmax()
+    return source - budget.real, partner, label
+
+
+def _steepest_edge(_: None, arena: Arena, now: Standing, pace: Any) -> tuple[Array, ...]:
+    node, partner, _ = _steepest(None, arena, now)
+    return node, partner, now.labels[node]
+
+
 def _descend(arena: Arena, labels: Array, relabel: Array) -> tuple[Plan, Array]:
     """Add the edge of largest gradient, refit, and repeat; return the plan and its objective."""
-    budget, surrogate, goal = arena.budget, arena.surrogate, arena.goal
 
-    def step(carry: tuple, _: None) -> tuple[tuple, None]:
-        edits, labels, fit, influence = carry
-        gains = influence.edge_gains(edits, fit, slice(budget.real, None))
-        source, partner = budget.best_edge(edits, gains)
-        node = source - budget.real
-        legal = budget.open_labels(labels, node, arena.task.num_classes)
-        best = jnp.where(legal, influence.adjoint.two[:, source], -jnp.inf).argmax()
-        label = jnp.where(relabel, best, labels[node])
-        edits, labels = edits.add(source, partner), labels.at[node].set(label)
-        task = arena.poisoned(edits, labels)
-        fit = surrogate.fit(task, fit)
-        return (edits, labels, fit, Influence.of(surrogate, task, fit, goal, influence)), None
+    def step(now: Standing, _: None) -> tuple[Standing, None]:
+        node, partner, label = _steepest(None, arena, now)
+        labels = now.labels.at[node].set(jnp.where(relabel, label, now.labels[node]))
+        edits = now.edits.add(arena.budget.real + node, partner)
+        return Standing.of(arena, edits, labels, now), None
 
-    edits = Edits.empty(arena.task.adjacency.degree, budget.edges)
-    task = arena.poisoned(edits, labels)
-    fit = surrogate.fit(task)
-    start = edits, labels, fit, Influence.of(surrogate, task, fit, goal)
-    (edits, labels, fit, _), _ = jax.lax.scan(step, start, length=budget.edges)
-    return Plan(edits.edges, labels), goal.soft_errors(surrogate.logits(fit))
+    last, _ = jax.lax.scan(step, Standing.first(arena, labels), length=arena.budget.edges)
+    return last.outcome(arena)
+
+
+@jax.jit
+def _descend_each(arena: Arena, labels: Array, relabel: Array) -> tuple[Plan, Array]:
+    return whole(spread(_descend, arena)(labels, relabel))
 
 
 def _starts(setup: Setup, arena: Arena) -> tuple[np.ndarray, np.ndarray]:
@@ -62,6 +70,28 @@ def _starts(setup: Setup, arena: Arena) -> tuple[np.ndarray, np.ndarray]:
     return labels, np.arange(STARTS) >= len(single)
 
 
+def _from_every_start(
+    setup: Setup, arena: Arena, saved: Checkpoint, on_steps: Callable[[int], Any]
+) -> tuple[Plan, np.ndarray]:
+    labels, relabel = _starts(setup, arena)
+    batches = np.array_split(np.arange(STARTS), math.ceil(STARTS / setup.batch))
+
+    def descend(number: int, found: tuple[Plan, np.ndarray]) -> tuple[Plan, np.ndarray]:
+        some = batches[number]
+        made = _descend_each(arena, labels[some], relabel[some])
+        for table, rows in zip(*map(jax.tree.leaves, (found, made)), strict=True):
+            table[some] = rows
+        return found
+
+    plans = Plan(np.zeros((STARTS, setup.budget.edges, 2), np.int32), labels.astype(np.int32))
+    return saved.loop(
+        descend,
+        (plans, np.zeros(STARTS, np.float32)),
+        len(batches),
+        lambda count: on_steps(count * STARTS * setup.budget.edges // len(batches)),
+    )
+
+
 @single_precision
 def greedy(
     key: Array,
@@ -73,28 +103,15 @@ def greedy(
 ) -> AttackResult:
     """The best of several gradient-greedy runs, judged as NIPA's episodes are."""
     setup = Setup.of(key, graph, cfg)
-    budget, steps = setup.budget, STARTS * setup.budget.edges
-    batches = np.array_split(np.arange(STARTS), math.ceil(STARTS / setup.batch))
-    gains = budget.nodes * (budget.real + budget.nodes)
-    setup.require_room("greedy", {"lower ratio, or use nipa": 8 * len(batches[0]) * gains})
+    steps = (setup.long_episodes if setup.budget.groups else STARTS) * setup.budget.edges
+    pairs = 8 * min(setup.batch, STARTS) * setup.budget.pairs
+    setup.require_room("greedy", {"lower ratio, or use nipa": pairs})
     with progress_bar("greedy", steps, progress) as bar:
-        arena = setup.arena()
-        labels, relabel = _starts(setup, arena)
-
-        def descend(number: int, found: tuple[Plan, np.ndarray]) -> tuple[Plan, np.ndarray]:
-            some = batches[number]
-            made = _descend(arena, labels[some], relabel[some])
-            for table, rows in zip(*map(jax.tree.leaves, (found, made)), strict=True):
-                table[some] = rows
-            return found
-
-        plans = Plan(np.zeros((STARTS, budget.edges, 2), np.int32), labels.astype(np.int32))
-        saved = Checkpoint(checkpoint, "greedy", setup)
-        found = saved.loop(
-            descend,
-            (plans, np.zeros(STARTS, np.float32)),
-            len(batches),
-            lambda count: bar.update(count * steps // len(batches)),
-        )
+        arena, saved = setup.arena(), Checkpoint(checkpoint, "greedy", setup)
+        if setup.budget.groups:
+            labels = np.asarray(arena.first_labels)[arena.labels_by_size()[: setup.long_episodes]]
+            found = strides.play(arena, _steepest_edge, None, labels, saved, bar.update)
+        else:
+            found = _from_every_start(setup, arena, saved, bar.update)
         poison, _ = best_poison(setup, arena, *best_plan(setup, arena, *found))
     return AttackResult(poison=poison, steps=steps, search_seconds=saved.run_seconds)

@@ -1,6 +1,7 @@
 """What every attack sets up before it searches, and how it picks its poison afterwards."""
 
 import dataclasses
+import math
 from typing import Any, Self
 
 import jax
@@ -17,6 +18,7 @@ from jaxpoison.graph.data import Graph, SparseRows
 from jaxpoison.graph.disguise import draw_disguise
 from jaxpoison.graph.features import draw_features
 from jaxpoison.graph.fitting import Model, trains_in_search
+from jaxpoison.graph.groups import Groups
 from jaxpoison.graph.injection import Injection, inject
 from jaxpoison.graph.limits import limited
 from jaxpoison.graph.objective import Goal
@@ -26,11 +28,15 @@ from jaxpoison.graph.surrogate import Surrogate
 from jaxpoison.graph.task import Task
 from jaxpoison.graph.victims import trained_scores, training_needs
 from jaxpoison.memory import require_room
+from jaxpoison.parallel.hosts import agreed, require_same
 from jaxpoison.seeding import host_rng
+from jaxpoison.storage.fingerprint import fingerprint
 
 BELIEF_MODELS = 4
 # The most entries in one of the few dozen `[episodes, classes, nodes]` arrays of a step.
 BATCH_NUMBERS = 2**24
+# Steps times the numbers in each: about two minutes of learning on two cores.
+MOST_EXACT_WORK = 5e7
 # Bytes on the host and the device while an arena is built.
 NODE_OR_FEATURE_BYTES, ENTRY_BYTES = 1200, 100
 
@@ -88,6 +94,7 @@ class Setup:
     def of(cls, key: Array, graph: GraphLike, cfg: AttackConfig) -> Self:
         graph = as_graph(graph)
         require(len(graph.classes) > 1, "the training and validation nodes hold only one class")
+        require_same(lambda: fingerprint(key, graph, cfg))
         budget = Budget.of(graph, cfg)
         width = graph.features.shape[1]
         entries = width if cfg.features == "literal" else len(graph.features.data) / budget.real
@@ -100,6 +107,10 @@ class Setup:
             features = disguise.features
         else:
             features = draw_features(rng, graph.features.to_scipy(), budget.nodes, cfg.features)
+        is_large = budget.edges * budget.real * len(graph.classes) > MOST_EXACT_WORK
+        if cfg.search == "grouped" or (cfg.search == "auto" and is_large and cfg.can_group):
+            degree = disguise.degrees.max() if disguise else math.ceil(budget.edges / budget.nodes)
+            budget = budget.replace(groups=Groups.deal(rng, budget.real, budget.nodes, degree))
         if cfg.stealth or cfg.evade:
             budget = limited(budget, graph, features, cfg, disguise)
         return cls(graph, cfg, budget, SparseRows.of(features), *keys)
@@ -112,6 +123,11 @@ class Setup:
         numbers = len(self.graph.classes) * max(self.graph.features.shape)
         return max(min(usual, BATCH_NUMBERS // numbers), 1)
 
+    @property
+    def long_episodes(self) -> int:
+        """How many a grouped search plays, each from another first label."""
+        return min(self.batch, len(self.graph.classes))
+
     def require_room(self, attack: str, needs: dict[str, float]) -> None:
         """Refuse an attack whose arena, model and own `needs` do not fit together."""
         graph = self.graph
@@ -121,6 +137,7 @@ class Setup:
         require_room(attack, needs | model | {"use fewer features, nodes or edges": arena})
 
     def poison(self, plan: Plan) -> Injection:
+        plan = agreed(plan)
         labels = np.where(self.cfg.labelled, self.graph.classes[np.asarray(plan.labels)], -1)
         return Injection(self.features, labels, np.asarray(plan.edges, np.int64))
 
@@ -135,9 +152,9 @@ class Setup:
         blank = Plan(np.zeros((0, 2), int), np.zeros(budget.nodes, int))
         unlinked = inject(graph, self.poison(blank))
         model = cfg.model if trains_in_search(cfg.model) else Model()
-        task = model.task(unlinked)
+        task = model.task(unlinked).replace(shortcuts=None)
         if cfg.evade:
-            whole, task = task, model.task(unlinked := cfg.evade(unlinked))
+            whole, task = task, model.task(unlinked := cfg.evade(unlinked)).replace(shortcuts=None)
             # Padded back, so that every threshold shares one compiled search.
             task = padded(task, whole) if model.ignores_padding else task
         surrogate = Surrogate.of(host_rng(basis_key), unlinked, cfg)
@@ -150,7 +167,12 @@ def _first_labels(budget: Budget, beliefs: np.ndarray) -> np.ndarray:
     classes = len(beliefs)
     if budget.label_pool is None:
         return np.repeat(np.arange(classes, dtype=np.int32)[:, None], budget.nodes, axis=1)
-    kinds = (budget.allowed @ beliefs.T).argmax(axis=1)
+    groups, kinds = budget.groups, np.empty(budget.nodes, int)
+    for nodes in [np.arange(beliefs.shape[1])] if groups is None else groups.nodes:
+        own = nodes[(budget.real <= nodes) & (nodes < beliefs.shape[1])] - budget.real
+        kinds[own] = (budget.allowed[own] @ beliefs.take(nodes, axis=1, mode="clip").T).argmax(
+            axis=1
+        )
     places = np.argsort(np.argsort(kinds, kind="stable"))
     turns = np.linspace(0.25, 0.75, classes)[:, None] * budget.nodes
     return budget.label_pool[(places[None] + turns.astype(int)) % budget.nodes]

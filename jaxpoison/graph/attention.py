@@ -21,7 +21,7 @@ MOST_LOGIT = 30.0
 
 
 @dataclasses.dataclass(frozen=True)
-class GAT(gcn.Config):
+class GAT(gcn.TwoLayers):
     """Two attention layers. The first has `heads` heads, which share the `hidden` units."""
 
     reads_edits: ClassVar[bool] = False
@@ -70,7 +70,7 @@ def _attend(arcs: Arcs, vectors: Array, values: Array) -> Array:
 
 
 @dataclasses.dataclass(frozen=True)
-class GNNGuard(gcn.Config):
+class GNNGuard(gcn.TwoLayers):
     """A GCN that weighs each edge by its ends' cosine in that layer, and cuts it below `threshold`.
 
     The second layer keeps `memory` of the first one's weights.

@@ -5,12 +5,15 @@ from fractions import Fraction
 from typing import Any, Self
 
 import jax.numpy as jnp
+import numpy as np
 from flax import struct
 from jax import Array
 
 from jaxpoison.errors import require
+from jaxpoison.graph.classwise import columns
 from jaxpoison.graph.config import AttackConfig
 from jaxpoison.graph.data import Graph
+from jaxpoison.graph.groups import Groups
 from jaxpoison.graph.propagation import Edits
 
 
@@ -23,9 +26,10 @@ class Budget(struct.PyTreeNode):
     max_degree: int = struct.field(pytree_node=False)
     # Further limits, under stealth or evasion.
     degrees: Any = None  # [injected]: each one's own most edges, in place of `max_degree`
-    allowed: Any = None  # [injected, nodes]: its possible partners
+    allowed: Any = None  # [injected, nodes]: its possible partners; by place, if there are groups
     label_caps: Any = None  # [classes]: the most injected nodes with each label
     label_pool: Any = None  # [injected]: labels within those caps
+    groups: Groups | None = None  # on a large graph
 
     @classmethod
     def of(cls, graph: Graph, cfg: AttackConfig) -> Self:
@@ -50,13 +54,28 @@ class Budget(struct.PyTreeNode):
         cap = real if cfg.degree_cap is None else math.floor(cfg.degree_cap * edges / nodes)
         return cls(real, nodes, edges, min(max(cap, math.ceil(edges / nodes)), real))
 
+    @property
+    def caps(self) -> Any:
+        """The most edges on an injected node: one number, or one for each."""
+        return self.max_degree if self.degrees is None else self.degrees
+
+    @property
+    def pairs(self) -> int:
+        """How many edges a search has to choose from."""
+        return self.nodes * (self.groups.nodes.shape[1] if self.groups else self.real + self.nodes)
+
     def room(self, edits: Edits) -> Array:
         """How many more edges each injected node may take."""
-        return (
-            (self.max_degree if self.degrees is None else self.degrees)
-            + 1
-            - edits.degree[self.real :]
-        )
+        return self.caps + 1 - edits.degree[self.real :]
+
+    def admits(self, source: int, partners: np.ndarray) -> np.ndarray | bool:
+        """On the host: whether stealth or evasion lets `source` link to each of `partners`."""
+        if self.allowed is None:
+            return True
+        allowed, groups = self.allowed[source - self.real], self.groups
+        if groups is None:
+            return allowed[partners]
+        return allowed[groups.place[partners]] & (groups.group[partners] == groups.group[source])
 
     def open_nodes(self, edits: Edits) -> Array:
         """A mask of the nodes that may be the second end of the next edge."""
@@ -88,3 +107,33 @@ class Budget(struct.PyTreeNode):
         # Two small argmaxes: XLA vectorises max, but not argmax.
         node = gains.max(axis=1).argmax()
         return jnp.stack([self.real + node, gains[node].argmax()], dtype=jnp.int32)
+
+    def by_group(self, edits: Edits) -> Self:
+        """Each group's own budget, stacked, with places for node numbers."""
+        groups: Any = self.groups
+        size, (count, places) = self.real + self.nodes, groups.nodes.shape
+        members = groups.nodes[:, groups.width :] - self.real
+        allowed = (members < self.nodes)[:, :, None] & (groups.nodes < self.real)[:, None]
+        if self.allowed is not None:
+            allowed &= self.allowed.at[members].get(mode="clip")
+        group, place = columns((groups.group, groups.place), edits.edges.T)
+        taken = jnp.where((edits.edges[:, 0] < size) & (group[0] == group[1]), group[0], count)
+        allowed = allowed.at[taken, place[0] - groups.width, place[1]].set(False, mode="drop")
+        caps = jnp.broadcast_to(jnp.float32(self.caps), self.nodes)
+        return self.replace(
+            real=groups.width,
+            nodes=places - groups.width,
+            edges=math.ceil(self.edges / count),
+            degrees=columns(caps, members) * (members < self.nodes),
+            allowed=allowed,
+            # Groups choose at once, so under stealth they could break the caps between them.
+            label_caps=None if self.label_pool is None else jnp.zeros((count, 1)),
+            label_pool=None,
+            groups=None,
+        )
+
+    def edits_in_group(self, edits: Edits, nodes: Array) -> Edits:
+        """To go with `by_group`, whose `allowed` stands in for the log."""
+        groups: Any = self.groups
+        blank = Edits.empty(columns(edits.degree, nodes), 1)
+        return blank.replace(count=edits.count // len(groups.nodes))

@@ -6,7 +6,9 @@ kernel of its own.
 
 import functools
 from collections.abc import Callable, Iterable
+from typing import Any
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -25,6 +27,11 @@ def class_sum(values: Array) -> Array:
 
 def class_max(values: Array) -> Array:
     return _reduce(jnp.maximum, jnp.max, values)
+
+
+def columns(arrays: Any, nodes: Array) -> Any:
+    """Each array at `nodes`. A node past the last one gets the last one's values."""
+    return jax.tree.map(lambda values: values.at[..., nodes].get(mode="clip"), arrays)
 
 
 def total(arrays: Iterable[Array]) -> Array:

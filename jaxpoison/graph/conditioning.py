@@ -4,6 +4,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from jaxpoison.graph.data import Graph
+from jaxpoison.graph.propagation import normalised
 from jaxpoison.graph.scaling import levelled
 
 # Longer rows would stall the solver. In multiples of the real rows' root mean square length.
@@ -11,13 +12,6 @@ LONGEST_ROW = 4.0
 RARITY = 0.25
 SKETCH = 32
 POWER_ITERATIONS = 3
-
-
-def normalised(adjacency: sp.csr_array) -> sp.csr_array:
-    """D^-1/2 (A + I) D^-1/2, on the host."""
-    looped = adjacency + sp.eye_array(adjacency.shape[0])
-    scale = sp.diags_array(looped.sum(axis=1) ** -0.5)
-    return (scale @ looped @ scale).tocsr()
 
 
 def condition(

@@ -10,6 +10,7 @@ from jaxpoison.graph.victims import Victim, require_victim
 
 FeatureRecipe = Literal["copies", "literal", "optimised"]
 Objective = Literal["self_training", "train_error"]
+Search = Literal["auto", "exact", "grouped"]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -39,6 +40,8 @@ class AttackConfig:
     """Softens the fast surrogate's scores into probabilities."""
     finalists: int = 20
     """The best episodes by the surrogate, among which fresh copies of `model` pick the poison."""
+    search: Search = "auto"
+    """Refit after every edge, or after a few edges in each group of nodes. "auto": by the size."""
     model: Victim = dataclasses.field(default_factory=gcn.Config)
     """The victim that the attacker simulates: a `gcn.Config`, a `Classifier` or a callback."""
 
@@ -67,3 +70,8 @@ class AttackConfig:
         )
         require_choice(self, "features", FeatureRecipe)
         require_choice(self, "objective", Objective)
+        require_choice(self, "search", Search)
+
+    @property
+    def can_group(self) -> bool:
+        return True

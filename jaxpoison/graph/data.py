@@ -94,6 +94,11 @@ class Graph(struct.PyTreeNode):
         return len(self.labels)
 
     @property
+    def num_real(self) -> int:
+        """The nodes that no attack added."""
+        return self.num_nodes - len(self.idx_injected)
+
+    @property
     def num_edges(self) -> int:
         return len(self.edges)
 

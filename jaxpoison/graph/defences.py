@@ -7,9 +7,9 @@ import scipy.sparse as sp
 from scipy.sparse.linalg import LinearOperator, lsqr
 
 from jaxpoison.errors import require, require_choice, require_counts
-from jaxpoison.graph.conditioning import normalised
 from jaxpoison.graph.data import Graph
 from jaxpoison.graph.likeness import Likeness, Measure, feature_rows
+from jaxpoison.graph.propagation import normalised
 
 POWER_ITERATIONS, OVERSAMPLING = 4, 16
 RIDGE, RIDGE_ITERATIONS = 1.0, 30

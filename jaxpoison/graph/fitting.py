@@ -1,8 +1,9 @@
 """Full-batch training of any JAX node classifier, as one scan."""
 
+import copy
 import dataclasses
 import functools
-from typing import Any, ClassVar, NamedTuple, TypeGuard
+from typing import Any, ClassVar, NamedTuple, Self, TypeGuard
 
 import jax
 import jax.numpy as jnp
@@ -13,6 +14,7 @@ from jax import Array
 from jaxpoison.errors import require
 from jaxpoison.graph.data import Graph
 from jaxpoison.graph.task import Task
+from jaxpoison.parallel.devices import spread, whole
 
 QUICK_SHARE, QUICK_PACE, FEWEST_EPOCHS = 7, 4, 20
 
@@ -52,6 +54,11 @@ class Model:
     def passes(self, params: Any, task: Task, key: Array) -> Passes:
         raise NotImplementedError
 
+    def labelled_passes(self, params: Any, task: Task, key: Array) -> Passes:
+        """All that an epoch reads: `noisy` at the training nodes, `clean` at the validation ones."""
+        noisy, clean, state = self.passes(params, task, key)
+        return Passes(noisy[:, task.idx_train], clean[:, task.idx_val], state)
+
     def logits(self, params: Any, task: Task) -> Array:
         # XLA drops the training pass, which nothing reads.
         return self.passes(params, task, jax.random.key(0)).clean
@@ -59,6 +66,23 @@ class Model:
     def numbers(self, graph: Graph) -> int:
         """About how many numbers one training holds at once."""
         raise NotImplementedError
+
+    @property
+    def rates(self) -> dict[str, float]:
+        """The settings that are traced, so that another value compiles nothing."""
+        names = (field.name for field in dataclasses.fields(self) if field.type is float)
+        return {name: float(getattr(self, name)) for name in names}
+
+    @property
+    def form(self) -> Self:
+        """All but the rates."""
+        return self.with_rates(dict.fromkeys(self.rates))
+
+    def with_rates(self, rates: dict[str, Any]) -> Self:
+        # Not `replace`, whose checks cannot take tracers.
+        twin = copy.copy(self)
+        vars(twin).update(rates)
+        return twin
 
 
 class _Descent(NamedTuple):
@@ -79,12 +103,11 @@ def _begin(key: Array, task: Task, model: Model) -> _Descent:
 
 
 def _epoch(key: Array, task: Task, model: Model, now: _Descent) -> tuple[_Descent, Array]:
-    """One update, and the scores that the weights gave before it."""
+    """One update, and the validation scores that the weights gave before it."""
 
     def loss(params: Any) -> tuple[Array, Passes]:
-        passes = model.passes(params, task, key)
-        scores = passes.noisy[:, task.idx_train].T
-        losses = optax.softmax_cross_entropy_with_integer_labels(scores, task.train_labels)
+        passes = model.labelled_passes(params, task, key)
+        losses = optax.softmax_cross_entropy_with_integer_labels(passes.noisy.T, task.train_labels)
         return losses @ task.train_weights, passes
 
     grads, passes = jax.grad(loss, has_aux=True)(now.params)
@@ -93,14 +116,19 @@ def _epoch(key: Array, task: Task, model: Model, now: _Descent) -> tuple[_Descen
     return _Descent({**params, **passes.state} if passes.state else params, moments), passes.clean
 
 
-@functools.partial(jax.jit, static_argnames="model")
 def fit(key: Array, task: Task, model: Model) -> Any:
     """Train from scratch and return the weights of the best validation epoch."""
+    return _fit(model.form, model.rates, task, key)
+
+
+@functools.partial(jax.jit, static_argnames="form")
+def _fit(form: Model, rates: dict[str, Any], task: Task, key: Array) -> Any:
+    model = form.with_rates(rates)
 
     def step(carry: tuple, key: Array) -> tuple[tuple, None]:
         now, best, best_accuracy = carry
         after, scores = _epoch(key, task, model, now)
-        accuracy = (scores[:, task.idx_val].argmax(axis=0) == task.val_labels).mean()
+        accuracy = (scores.argmax(axis=0) == task.val_labels).mean()
         best = optax.tree.where(accuracy > best_accuracy, now.params, best)
         return (after, best, jnp.maximum(accuracy, best_accuracy)), None
 
@@ -111,10 +139,17 @@ def fit(key: Array, task: Task, model: Model) -> Any:
     return jax.lax.scan(step, (first, first.params, jnp.float32(-1)), keys)[0][1]
 
 
-@functools.partial(jax.jit, static_argnames="model")
 def fit_logits(keys: Array, task: Task, model: Model) -> Array:
     """`[seeds, classes, nodes]` scores of one freshly trained model for each key."""
-    return jax.vmap(lambda key: model.logits(fit(key, task, model), task))(keys)
+    return _fit_logits(model.form, model.rates, task, keys)
+
+
+@functools.partial(jax.jit, static_argnames="form")
+def _fit_logits(form: Model, rates: dict[str, Any], task: Task, keys: Array) -> Array:
+    def trained(rates: dict[str, Any], task: Task, key: Array) -> Array:
+        return form.with_rates(rates).logits(_fit(form, rates, task, key), task)
+
+    return whole(spread(trained, rates, task)(keys))
 
 
 def quick_logits(task: Task, model: Model) -> Array:
@@ -141,7 +176,8 @@ def trains_in_search(model: Any) -> TypeGuard[Model]:
 
 def dropout(key: Array, values: Array, rate: float) -> Array:
     """Dropout at `rate` rounded down to 1/256: a random byte a unit, a quarter of the hashing."""
-    threshold = int(rate * 256)
+    threshold = jnp.floor(rate * 256)
     words = jax.random.bits(key, (-(-values.size // 4),), np.uint32)
     noise = jax.lax.bitcast_convert_type(words, jnp.uint8).ravel()[: values.size]
-    return jnp.where(noise.reshape(values.shape) >= threshold, values / (1 - threshold / 256), 0)
+    kept = noise.reshape(values.shape) >= threshold.astype(jnp.uint8)
+    return jnp.where(kept, values * (256 / (256 - threshold)), 0)

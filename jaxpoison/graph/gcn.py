@@ -1,18 +1,20 @@
 """The two-layer GCN of Eq. 5 as pure functions."""
 
 import dataclasses
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from jaxpoison.errors import require
 from jaxpoison.graph import fitting
 from jaxpoison.graph.data import Graph
+from jaxpoison.graph.propagation import normalised
+from jaxpoison.graph.sparse import Matrix, to_device
 from jaxpoison.graph.task import Task
-
-__all__ = ["Config", "Params", "Task", "fit", "fit_logits", "init", "logits"]
 
 
 class Params(NamedTuple):
@@ -23,8 +25,8 @@ class Params(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True)
-class Config(fitting.Model):
-    """A GCN and how it is trained. The defaults are the standard victim."""
+class TwoLayers(fitting.Model):
+    """A model with one hidden layer, and dropout on it."""
 
     hidden: int = 16
     dropout: float = 0.5
@@ -37,16 +39,47 @@ class Config(fitting.Model):
     def first_params(self, key: Array, task: Task) -> Params:
         return init(key, task, self.hidden)
 
-    def passes(self, params: Params, task: Task, key: Array) -> fitting.Passes:
-        # Dropout comes after the costly first layer, so validation shares that layer.
-        hidden = _hidden_layer(params, task)
-        noisy = fitting.dropout(key, hidden, self.dropout)
-        return fitting.Passes(*(_output_layer(params, task, each) for each in (noisy, hidden)))
-
     def numbers(self, graph: Graph) -> int:
         nodes, features = graph.features.shape
         width = self.hidden + len(graph.classes)
         return 6 * self.hidden * features + width * (6 * nodes + graph.num_edges // 2)
+
+
+class _Shortcuts(NamedTuple):
+    to_train: Matrix  # [nodes, training nodes]: the only columns of Â that the loss needs
+    to_val: Matrix
+    smoothed: Array | None  # X Â, if it is no larger than X
+
+
+@dataclasses.dataclass(frozen=True)
+class Config(TwoLayers):
+    """A GCN and how it is trained. The defaults are the standard victim."""
+
+    def task(self, graph: Graph) -> Task:
+        task, propagation = Task.of(graph), normalised(graph.adjacency()).astype(np.float32)
+        ends = [
+            to_device(propagation[nodes].T, drawn=len(nodes) * propagation.nnz / graph.num_nodes)
+            for nodes in (graph.idx_train, graph.idx_val)
+        ]
+        is_dense = isinstance(task.features, Array)
+        smoothed = jnp.asarray(np.asarray(task.features) @ propagation) if is_dense else None
+        return task.replace(shortcuts=_Shortcuts(ends[0], ends[1], smoothed))
+
+    def passes(self, params: Params, task: Task, key: Array) -> fitting.Passes:
+        # Dropout comes after the costly first layer, so validation shares that layer.
+        hidden = _hidden_layer(params, task)
+        both = fitting.dropout(key, hidden, self.dropout), hidden
+        return fitting.Passes(*(_output_layer(params, task.propagate, each) for each in both))
+
+    def labelled_passes(self, params: Params, task: Task, key: Array) -> fitting.Passes:
+        if task.shortcuts is None:
+            return super().labelled_passes(params, task, key)
+        hidden, (to_train, to_val, _) = _hidden_layer(params, task), task.shortcuts
+        noisy = fitting.dropout(key, hidden, self.dropout)
+        return fitting.Passes(
+            _output_layer(params, lambda values: values @ to_train, noisy),
+            _output_layer(params, lambda values: values @ to_val, hidden)[:, : len(task.idx_val)],
+        )
 
 
 def init(key: Array, task: Task, hidden: int) -> Params:
@@ -62,17 +95,36 @@ def init(key: Array, task: Task, hidden: int) -> Params:
 
 
 def _hidden_layer(params: Params, task: Task) -> Array:
-    mixed = task.propagate(params.hidden_weights @ task.features)
+    if task.shortcuts is None or task.shortcuts.smoothed is None:
+        mixed = task.propagate(params.hidden_weights @ task.features)
+    else:
+        mixed = _dense_product(params.hidden_weights, task.shortcuts.smoothed)
     return jax.nn.relu(mixed + params.hidden_bias[:, None])
 
 
-def _output_layer(params: Params, task: Task, hidden: Array) -> Array:
-    return task.propagate(params.output_weights @ hidden) + params.output_bias[:, None]
+@jax.custom_vjp
+def _dense_product(weights: Array, features: Array) -> Array:
+    return weights @ features
+
+
+# The same gradient as JAX's own, with the factors in the order that a CPU runs three times faster.
+_dense_product.defvjp(
+    lambda weights, features: (weights @ features, features),
+    lambda features, slope: (jax.lax.optimization_barrier(features @ slope.T).T, None),
+)
+
+
+def _output_layer(params: Params, propagate: Callable[[Array], Array], hidden: Array) -> Array:
+    weights = params.output_weights
+    # Propagation costs by the channel, so it takes the narrower side of the weights.
+    is_narrower = len(weights) <= len(hidden)
+    mixed = propagate(weights @ hidden) if is_narrower else weights @ propagate(hidden)
+    return mixed + params.output_bias[:, None]
 
 
 def logits(params: Params, task: Task) -> Array:
     """`[classes, nodes]` scores, without dropout."""
-    return _output_layer(params, task, _hidden_layer(params, task))
+    return _output_layer(params, task.propagate, _hidden_layer(params, task))
 
 
 def fit(key: Array, task: Task, cfg: Config = Config()) -> Params:

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from flax import struct
 from jax import Array
 
-from jaxpoison.graph.classwise import class_sum, total
+from jaxpoison.graph.classwise import class_sum, columns, total
 from jaxpoison.graph.objective import Goal
 from jaxpoison.graph.propagation import Edits
 from jaxpoison.graph.surrogate import Linear, Surrogate, at_training_nodes, softmax_jvp
@@ -54,6 +54,11 @@ class Influence(struct.PyTreeNode):
         shortfall = (errors * adjoint.two[:, task.idx_train]).sum()
         shortfall -= surrogate.penalty * (fit.weights * adjoint.weights).sum()
         return cls(adjoint, outer, inner, dilution, shortfall)
+
+    def at(self, nodes: Array) -> Self:
+        """The factors of some nodes only."""
+        factors = columns((self.outer, self.inner, self.dilution), nodes)
+        return type(self)(self.adjoint.at(nodes), *factors, self.shortfall)
 
     def edge_gains(self, edits: Edits, fit: Linear, sources: Array | slice) -> Array:
         """`[sources, nodes]`: the first-order gain from linking each source to each node."""

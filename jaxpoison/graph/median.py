@@ -19,7 +19,7 @@ GROUP_SIZES = (4, 8, 16)
 
 
 @dataclasses.dataclass(frozen=True)
-class MedianGCN(gcn.Config):
+class MedianGCN(gcn.TwoLayers):
     """Each layer takes the median of each unit."""
 
     reads_edits: ClassVar[bool] = False

@@ -44,7 +44,7 @@ class SGC(Model):
 
 
 @dataclasses.dataclass(frozen=True)
-class MLP(gcn.Config):
+class MLP(gcn.TwoLayers):
     """Two layers that ignore the edges: the floor that a graph model should beat."""
 
     def passes(self, params: gcn.Params, task: Task, key: Array) -> Passes:
@@ -77,7 +77,7 @@ class APPNP(MLP):
 
 
 @dataclasses.dataclass(frozen=True)
-class GraphSAGE(gcn.Config):
+class GraphSAGE(gcn.TwoLayers):
     """Two layers, each of a node's own row and its neighbours' mean."""
 
     def first_params(self, key: Array, task: Task) -> Any:

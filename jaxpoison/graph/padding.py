@@ -47,7 +47,7 @@ class Shapes:
     def fit(self, model: Any, task: Task) -> Task:
         if not model.ignores_padding:
             return task
-        if model not in self._largest:
+        if (model := model.form) not in self._largest:
             exact = task.features.shape
 
             def roomy(leaf: Any) -> jax.ShapeDtypeStruct:

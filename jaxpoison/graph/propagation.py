@@ -33,6 +33,14 @@ class Edits(struct.PyTreeNode):
             self.edges.at[self.count].set(pair), self.degree.at[pair].add(1), self.count + 1
         )
 
+    def extend(self, first: Array, second: Array, wanted: Array) -> tuple[Self, Array]:
+        """With the `wanted` edges, as far as there are slots; and which of them those were."""
+        slots = self.count + jnp.cumsum(wanted) - 1
+        added, pairs = wanted & (slots < len(self.edges)), jnp.stack([first, second], axis=1)
+        edges = self.edges.at[jnp.where(added, slots, len(self.edges))].set(pairs, mode="drop")
+        degree = self.degree.at[pairs].add(jnp.float32(added)[:, None], mode="drop")
+        return type(self)(edges, degree, self.count + added.sum()), added
+
     def neighbours(self, node: Array) -> Array:
         """A mask of the nodes that the log links to `node`."""
         size = len(self.degree)
@@ -47,9 +55,11 @@ class Adjacency(struct.PyTreeNode):
     degree: Array
 
     @classmethod
-    def of(cls, adjacency: sp.csr_array) -> Self:
+    def of(cls, adjacency: sp.csr_array, real: int) -> Self:
+        """Nodes from number `real` on are injected."""
         looped = (adjacency + sp.eye_array(adjacency.shape[0], dtype=np.float32)).tocsr()
-        return cls(to_device(looped), jnp.asarray(looped.sum(axis=1), jnp.float32))
+        matrix = to_device(looped, (real, real), adjacency.nnz - adjacency[:real, :real].nnz)
+        return cls(matrix, jnp.asarray(looped.sum(axis=1), jnp.float32))
 
     def edits(self, edges: Array | None = None) -> Edits:
         """The log that holds `edges`; by default, none."""
@@ -70,3 +80,10 @@ class Adjacency(struct.PyTreeNode):
         """values @ D^-1/2 (A + I) D^-1/2."""
         scale = jax.lax.rsqrt(edits.degree)[None]
         return scale * self.neighbour_sum(edits, scale * values)
+
+
+def normalised(adjacency: sp.csr_array) -> sp.csr_array:
+    """D^-1/2 (A + I) D^-1/2, on the host."""
+    looped = adjacency + sp.eye_array(adjacency.shape[0])
+    scale = sp.diags_array(looped.sum(axis=1) ** -0.5)
+    return (scale @ looped @ scale).tocsr()

@@ -1,5 +1,6 @@
 """Dense-times-sparse products that stay fast under `vmap` and `grad`."""
 
+import math
 from typing import Any, Self
 
 import jax
@@ -14,6 +15,7 @@ IN_BOUNDS: dict[str, Any] = {"mode": "promise_in_bounds", "wrap_negative_indices
 # Above these shares of non-zeros a dense product is the faster one.
 DENSE_SHARE_CPU, DENSE_SHARE_ACCELERATOR = 0.15, 0.001
 LARGEST_PADDED = 2**26  # entries that a mostly empty matrix may take up as a dense one
+SPARE_FACTOR, SPARE_CHUNKS = 1.5, 32
 
 
 class Chunks(struct.PyTreeNode):
@@ -28,10 +30,10 @@ class Chunks(struct.PyTreeNode):
     rest_rows: Array
 
     @classmethod
-    def of(cls, matrix: sp.csr_array) -> Self:
-        size, lengths = matrix.shape[0], np.diff(matrix.indptr)
-        extra = np.maximum(lengths - 1, 0) // CHUNK
-        rest_rows = np.full(_round_up(int(extra.sum())), size - 1, np.int32)
+    def of(cls, matrix: sp.csr_array, room: int = 0) -> Self:
+        """With at least `room` further chunks."""
+        size, lengths, extra = matrix.shape[0], np.diff(matrix.indptr), _further_chunks(matrix)
+        rest_rows = np.full(_round_up(max(int(extra.sum()), room)), size - 1, np.int32)
         rest_rows[: extra.sum()] = np.repeat(np.arange(size), extra)
         row = np.repeat(np.arange(size), lengths)
         turn, slot = np.divmod(np.arange(matrix.nnz) - matrix.indptr[row], CHUNK)
@@ -48,6 +50,10 @@ class Chunks(struct.PyTreeNode):
     @property
     def num_rows(self) -> int:
         return self.first[0].shape[-1]
+
+
+def _further_chunks(matrix: sp.csr_array) -> np.ndarray:
+    return np.maximum(np.diff(matrix.indptr) - 1, 0) // CHUNK
 
 
 def _round_up(count: int) -> int:
@@ -94,8 +100,14 @@ class SparseMatrix(struct.PyTreeNode):
     by_column: Chunks
 
     @classmethod
-    def of(cls, matrix: sp.sparray) -> Self:
-        return cls(Chunks.of(matrix.tocsr()), Chunks.of(matrix.T.tocsr()))
+    def of(cls, matrix: sp.sparray, fixed: tuple[int, int] = (0, 0), drawn: float = 0) -> Self:
+        def chunks(rows: sp.csr_array, height: int, width: int) -> Chunks:
+            room = int(_further_chunks(rows[:height, :width]).sum())
+            if drawn:
+                room += math.ceil(SPARE_FACTOR * drawn / CHUNK) + SPARE_CHUNKS
+            return Chunks.of(rows, room)
+
+        return cls(chunks(matrix.tocsr(), *fixed), chunks(matrix.T.tocsr(), *fixed[::-1]))
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -122,10 +134,20 @@ _matmul.defvjp(
 Matrix = SparseMatrix | Array
 
 
-def to_device(matrix: sp.sparray) -> Matrix:
-    """`matrix` in whichever form multiplies faster."""
+def to_device(matrix: sp.sparray, fixed: tuple[int, int] = (0, 0), drawn: float = 0) -> Matrix:
+    """`matrix` in whichever form multiplies faster.
+
+    Its corner of shape `fixed` is the same for every seed, and about `drawn` entries are not.
+    Shapes follow from those two alone, with room to spare, so that another seed compiles nothing.
+    """
     entries = matrix.shape[0] * matrix.shape[1]
     has_matrix_units = jax.default_backend() != "cpu" and entries <= LARGEST_PADDED
     if matrix.nnz > entries * (DENSE_SHARE_ACCELERATOR if has_matrix_units else DENSE_SHARE_CPU):
         return jnp.asarray(matrix.astype(np.float32).toarray())
-    return SparseMatrix.of(matrix)
+    return SparseMatrix.of(matrix, fixed, drawn)
+
+
+def features_to_device(rows: sp.csr_array, real: int) -> Matrix:
+    """`[features, nodes]`, from rows of which the first `real` are not injected."""
+    nodes, width = rows.shape
+    return to_device(rows.T, (width, real), rows.indptr[real] / real * (nodes - real))

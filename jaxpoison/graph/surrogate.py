@@ -14,10 +14,11 @@ import numpy as np
 from flax import struct
 from jax import Array
 
+from jaxpoison.graph.classwise import columns
 from jaxpoison.graph.conditioning import condition
 from jaxpoison.graph.config import AttackConfig
 from jaxpoison.graph.data import Graph
-from jaxpoison.graph.sparse import Matrix, to_device
+from jaxpoison.graph.sparse import Matrix, features_to_device
 from jaxpoison.graph.task import Task
 
 COLD_ITERATIONS = 40
@@ -51,6 +52,10 @@ class Linear(struct.PyTreeNode):
         one = task.propagate(zero)
         return cls(weights, zero, one, task.propagate(one))
 
+    def at(self, nodes: Array) -> Self:
+        """The outputs at some nodes only."""
+        return type(self)(self.weights, *columns((self.zero, self.one, self.two), nodes))
+
 
 class Surrogate(struct.PyTreeNode):
     """What all episodes share. Methods take a `Task` that holds the episode's edges and labels."""
@@ -69,7 +74,7 @@ class Surrogate(struct.PyTreeNode):
         parts = (
             jnp.asarray(part, jnp.float32) for part in (stiff, penalty, cfg.temperature, factors)
         )
-        return cls(to_device(features.T), *parts)
+        return cls(features_to_device(features, graph.num_real), *parts)
 
     def fit(self, task: Task, previous: Linear | None = None) -> Linear:
         """Fit from scratch, or refit from the `previous` step's fit."""

@@ -9,12 +9,18 @@ from jaxpoison.graph.draft import Draft
 HOMOPHILY = 0.75
 WORDS_PER_NODE = 24
 ON_TOPIC = 0.2
+CLASS_SPREAD = 1.0  # of dense features' class means, in units of one feature's noise
 
 
 def synthetic(
-    seed: int = 0, nodes: int = 1000, classes: int = 5, features: int = 400, degree: float = 4.0
+    seed: int = 0,
+    nodes: int = 1000,
+    classes: int = 5,
+    features: int = 400,
+    degree: float = 4.0,
+    dense: bool = False,
 ) -> Graph:
-    """A graph with heavy-tailed degrees, mostly same-class edges and bag-of-words features."""
+    """Heavy-tailed degrees, mostly same-class edges, and bags of words or `dense` embeddings."""
     rng = np.random.default_rng(seed)
     labels = rng.integers(classes, size=nodes)
 
@@ -33,7 +39,12 @@ def synthetic(
 
     citing = np.arange(round(nodes * degree / 2)) % nodes
     cited = draw(citing, labels, rng.pareto(2.0, nodes) + 0.2, HOMOPHILY)
-    authors = np.repeat(np.arange(nodes), WORDS_PER_NODE)
-    words = draw(authors, np.arange(features) % classes, rng.lognormal(size=features), ON_TOPIC)
-    adjacency, bags = indicator(citing, cited, nodes), indicator(authors, words, features)
-    return Graph.of(Draft.of_matrices(adjacency, bags, labels, subject=None), seed)
+    if dense:
+        means = rng.normal(0, CLASS_SPREAD / features**0.5, (classes, features)).astype(np.float32)
+        rows = means[labels] + rng.standard_normal((nodes, features), np.float32)
+    else:
+        authors, topics = np.repeat(np.arange(nodes), WORDS_PER_NODE), np.arange(features) % classes
+        words = draw(authors, topics, rng.lognormal(size=features), ON_TOPIC)
+        rows = indicator(authors, words, features)
+    adjacency = indicator(citing, cited, nodes)
+    return Graph.of(Draft.of_matrices(adjacency, rows, labels, subject=None), seed)

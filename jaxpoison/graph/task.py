@@ -10,7 +10,7 @@ from jax import Array
 from jaxpoison.graph.data import Graph
 from jaxpoison.graph.propagation import Adjacency, Edits
 from jaxpoison.graph.scaling import levelled
-from jaxpoison.graph.sparse import Matrix, to_device
+from jaxpoison.graph.sparse import Matrix, features_to_device
 
 
 class Task(struct.PyTreeNode):
@@ -26,14 +26,16 @@ class Task(struct.PyTreeNode):
     val_labels: Array
     num_classes: int = struct.field(pytree_node=False)
     extras: Any = None  # whatever else one kind of model needs of the graph
+    shortcuts: Any = None  # products worked out beforehand, which any edit would make wrong
 
     @classmethod
     def of(cls, graph: Graph) -> Self:
-        adjacency = Adjacency.of(graph.adjacency())
+        adjacency = Adjacency.of(graph.adjacency(), graph.num_real)
+        rows = levelled(graph.features.to_scipy(), graph.idx_injected)
         return cls(
             adjacency=adjacency,
             edits=adjacency.edits(),
-            features=to_device(levelled(graph.features.to_scipy(), graph.idx_injected).T),
+            features=features_to_device(rows, graph.num_real),
             idx_train=jnp.asarray(graph.idx_train),
             train_labels=jnp.asarray(graph.positions(graph.idx_train)),
             train_weights=jnp.asarray(np.full(len(graph.idx_train), 1 / len(graph.idx_train), "f")),

@@ -17,6 +17,7 @@ from jaxpoison.graph.influence import Influence
 from jaxpoison.graph.likeness import lengths
 from jaxpoison.graph.scaling import levels
 from jaxpoison.graph.sparse import Matrix
+from jaxpoison.parallel.hosts import agreed
 
 STEPS, DRAFTS = 60, 4
 PACE = 0.15
@@ -80,7 +81,7 @@ def optimised_drafts(setup: Setup, arena: Arena, plan: Plan) -> list[sp.csr_arra
     drafts = []
     for step in range(1, STEPS + 1):
         change = ((rows - first) * scales * factors).astype(np.float32)
-        slope = np.asarray(_gradient(arena, plan, change)) * factors
+        slope = np.asarray(agreed(_gradient(arena, plan, change))) * factors
         # Scaled so that half as many entries as the row keeps move by `PACE` of a typical value.
         sizes = -np.sort(-np.abs(slope), axis=1)
         slope /= sizes[np.arange(len(rows)), bounds.entries // 2, None] + 1e-30

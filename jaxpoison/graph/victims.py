@@ -13,6 +13,8 @@ from jaxpoison.graph import fitting
 from jaxpoison.graph.data import Graph
 from jaxpoison.graph.padding import Shapes
 from jaxpoison.memory import require_room
+from jaxpoison.parallel.devices import device_count
+from jaxpoison.parallel.hosts import agreed
 from jaxpoison.seeding import host_seed
 
 Callback = Callable[[Graph, int], Any]
@@ -53,13 +55,15 @@ def trained_scores(
         return _defended_scores(keys, graph, victim, shapes)
     if isinstance(victim, fitting.Model):
         require_room("training the victim", training_needs(graph, victim, len(keys)))
-        task, batches = victim.task(graph), -(-len(keys) // _at_once(graph, victim))
+        task = victim.task(graph)
+        batches = -(-len(keys) // (_at_once(graph, victim) * device_count()))
         task = shapes.fit(victim, task) if shapes else task
         places = np.resize(np.arange(len(keys)), (batches, -(-len(keys) // batches)))
         parts = [fitting.fit_logits(keys[some], task, victim) for some in places]
         scores = np.concatenate(parts)[: len(keys), :, : graph.num_nodes]
     else:
-        scores = np.stack([_read(victim(blinded(graph), host_seed(key)), graph) for key in keys])
+        made = [_read(victim(blinded(graph), host_seed(key)), graph) for key in keys]
+        scores = agreed(np.stack(made))
     if np.isnan(scores).any():
         raise FloatingPointError("the victim gives scores that are not numbers")
     return scores

@@ -1,4 +1,8 @@
-"""A batch of episodes played in lockstep, with one update after each step."""
+"""A batch of episodes played in lockstep, with one update after each step.
+
+The episodes are split over the devices. Every device holds the whole learner and makes the same
+update, so their number does not change what is learned.
+"""
 
 import functools
 from typing import NamedTuple, Self
@@ -16,6 +20,7 @@ from jaxpoison.hdqn.learner import Learner
 from jaxpoison.hdqn.loss import Transition
 from jaxpoison.hdqn.problem import Problem, PyTree, QNetwork
 from jaxpoison.hdqn.replay import Replay
+from jaxpoison.parallel.devices import split, spread, whole
 
 
 class Episode(struct.PyTreeNode):
@@ -34,12 +39,12 @@ class Episode(struct.PyTreeNode):
     @classmethod
     def begin(
         cls,
-        key: Array,
-        start: PyTree,
-        problem: Problem,
         network: QNetwork,
+        problem: Problem,
         params: PyTree,
         cfg: Config,
+        key: Array,
+        start: PyTree,
     ) -> Self:
         state = problem.reset(key, start)
         zero = jnp.zeros((), jnp.float32)
@@ -98,21 +103,20 @@ def begin(
     keys: Array, starts: PyTree, problem: Problem, network: QNetwork, params: PyTree, cfg: Config
 ) -> tuple[Episode, Replay | None]:
     """One episode for each key and start, and room to hold their steps if the problem needs it."""
-    episodes = jax.vmap(
-        lambda key, start: Episode.begin(key, start, problem, network, params, cfg)
-    )(keys, starts)
+    start = spread(functools.partial(Episode.begin, network), problem, params, cfg)
+    episodes = split(start(keys, starts))
     first = jax.tree.map(lambda leaf: leaf[0], episodes)
     if jax.eval_shape(problem.finish, first.state)[1].ndim == 0:
         return episodes, None
     example = Held(first.last_transition(0.0), first.steps, first.steps)
-    return episodes, Replay.empty(example, len(keys) * problem.horizon)
+    return episodes, whole(Replay.empty(example, len(keys) * problem.horizon))
 
 
 @jax.jit
 def new_learner(params: PyTree, episodes: Episode, cfg: Config) -> Learner:
     """A learner whose replay fits the transitions of `episodes`."""
     example = jax.tree.map(lambda leaf: leaf[0], episodes).last_transition(0.0)
-    return Learner.create(params, example, cfg)
+    return whole(Learner.create(params, example, cfg))
 
 
 @functools.partial(
@@ -134,22 +138,27 @@ def advance(
     Each step's key comes from its number, so the result does not depend on the spans.
     """
 
+    def act(
+        problem: Problem, params: PyTree, cfg: Config, episode: Episode, key: Array, epsilon: Array
+    ) -> tuple:
+        return episode.step(key, epsilon, problem, network, params, cfg)
+
     def step(number: Array, carry: tuple) -> tuple:
         learner, episodes, held, total_loss = carry
         keys = jax.random.split(jax.random.fold_in(key, number), len(epsilons) + 1)
-        episodes, transitions, valid = jax.vmap(
-            lambda episode, key, epsilon: episode.step(
-                key, epsilon, problem, network, learner.params, cfg
-            )
-        )(episodes, keys[1:], epsilons)
+        playing = spread(act, problem, learner.params, cfg)
+        episodes, transitions, valid = playing(episodes, keys[1:], epsilons)
+        transitions, valid, steps = whole((transitions, valid, episodes.steps))
         if held is None:
             learner = learner.remember(transitions, valid)
         else:
-            held = held.add(Held(transitions, jnp.arange(len(valid)), episodes.steps - 2), valid)
+            held = held.add(Held(transitions, jnp.arange(len(valid)), steps - 2), valid)
         learner, loss = learner.update(keys[0], problem, network, cfg)
-        return learner, episodes, held, total_loss + loss
+        return whole(learner), split(episodes), whole(held), whole(total_loss + loss)
 
-    return jax.lax.fori_loop(*span, step, (learner, episodes, held, jnp.zeros((), jnp.float32)))
+    first = learner, episodes, held, jnp.zeros((), jnp.float32)
+    learner, episodes, held, loss = jax.lax.fori_loop(*span, step, first)
+    return whole(learner), split(episodes), whole(held), whole(loss)
 
 
 @functools.partial(jax.jit, donate_argnames="learner")
@@ -157,7 +166,8 @@ def finish(
     learner: Learner, episodes: Episode, held: Replay | None, problem: Problem
 ) -> tuple[Learner, PyTree, Array]:
     """Store each episode's last step. Also returns the outcomes and undiscounted returns."""
-    outcomes, final_rewards = jax.vmap(problem.finish)(episodes.state)
+    outcomes, final_rewards = whole(spread(type(problem).finish, problem)(episodes.state))
+    episodes = whole(episodes.replace(state=None))
     last_rewards = final_rewards
     if held is not None:
         shares, (transitions, episode, step) = final_rewards, held.items
@@ -167,4 +177,4 @@ def finish(
         final_rewards = shares.sum(axis=1)
     transitions = jax.vmap(Episode.last_transition)(episodes, last_rewards)
     learner = learner.remember(transitions, episodes.steps > 0)
-    return learner, outcomes, episodes.total_reward + final_rewards
+    return whole((learner, outcomes, episodes.total_reward + final_rewards))

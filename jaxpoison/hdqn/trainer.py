@@ -15,6 +15,8 @@ from jaxpoison.hdqn.config import Config
 from jaxpoison.hdqn.learner import Learner
 from jaxpoison.hdqn.problem import Problem, PyTree, QNetwork
 from jaxpoison.hdqn.replay import Replay
+from jaxpoison.parallel.devices import split, to_host, whole
+from jaxpoison.parallel.hosts import agreed
 from jaxpoison.storage.checkpoints import Checkpoint
 
 CHUNK_SECONDS = 0.5
@@ -57,7 +59,7 @@ class Trainer:
         checkpoint: Checkpoint | None = None,
     ) -> None:
         cfg.check()
-        self.problem, self.network, self.cfg = problem, network, cfg
+        self.problem, self.network, self.cfg = whole(problem), network, cfg
         self._first_params = params
         self._learner: Learner | None = None
         self._chunk = 1
@@ -67,7 +69,7 @@ class Trainer:
 
     @property
     def params(self) -> PyTree:
-        return jax.device_get(self._learner.params if self._learner else self._first_params)
+        return to_host(self._learner.params if self._learner else self._first_params)
 
     def play(
         self,
@@ -89,8 +91,11 @@ class Trainer:
             return self._recall(keys, starts)
         now = self._begin(keys, starts)
         if self._saved:
-            now = self._checkpoint.restore(now, self._saved["progress"])
-            now, self._saved = now._replace(done=int(now.done)), None
+            learner, episodes, held, done, losses = self._checkpoint.restore(
+                now, self._saved["progress"]
+            )
+            now = _Progress(whole(learner), split(episodes), whole(held), int(done), losses)
+            self._saved = None
             on_steps(now.done * count)
         while now.done < problem.horizon:
             before, now = now.done, self._advance(play_key, now, epsilons)
@@ -102,9 +107,7 @@ class Trainer:
         if not np.isfinite(now.losses):
             raise FloatingPointError("Q-learning diverged: a reward or a Q-value is not finite")
         loss = float(now.losses) / problem.horizon
-        batch = Batch(
-            jax.device_get(outcomes), np.array(returns), np.array(now.episodes.steps), loss
-        )
+        batch = Batch(*to_host((outcomes, returns, now.episodes.steps)), loss)
         if self._checkpoint.path:
             self._played.append(batch)
         return batch
@@ -124,7 +127,7 @@ class Trainer:
         )
         after = _Progress._make([*state, end, now.losses + float(loss)])
         pace = (end - now.done) / (time.perf_counter() - started)
-        self._chunk = max(int(pace * CHUNK_SECONDS), 1)
+        self._chunk = agreed(max(int(pace * CHUNK_SECONDS), 1))
         return after
 
     def _recall(self, keys: Array, starts: PyTree) -> Batch:

@@ -8,6 +8,7 @@ from typing import Any
 import jax
 
 from jaxpoison import __version__
+from jaxpoison.parallel.devices import device_count
 from jaxpoison.timing import Stopwatch
 
 LIBRARIES = ("jax", "jaxlib", "flax", "optax", "jraph", "chex", "numpy", "scipy")
@@ -29,6 +30,7 @@ def environment(watch: Stopwatch) -> dict[str, Any]:
     return {
         "versions": {"jaxpoison": __version__, "python": platform.python_version(), **libraries},
         "device": jax.devices()[0].device_kind,
+        "devices": device_count(),
         "compile_seconds": watch.compile_seconds,
         "total_seconds": watch.seconds,
     }

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from jaxpoison.errors import InputError, require
+from jaxpoison.parallel.hosts import leads
 from jaxpoison.storage.atomic import Writers, sweep, write_together
 
 FORMAT_VERSION = 1
@@ -26,6 +27,9 @@ def running(
     `identity` tells the run from any other.
     """
     own = folder / f"{UNFINISHED}-{identity}"
+    if not leads():
+        yield own
+        return
     others = [
         each for each in folder.glob(f"{UNFINISHED}-{'[0-9a-f]' * len(identity)}") if each != own
     ]
@@ -71,7 +75,8 @@ def write(own: Path, files: Writers, report: dict[str, Any]) -> None:
         path.write_text(text, "utf-8")
         (own / REPORT).touch()
 
-    write_together(own.parent, {**files, REPORT: write_report})
+    if leads():
+        write_together(own.parent, {**files, REPORT: write_report})
 
 
 def _earlier_files(folder: Path) -> list[Path]:

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import shutil
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -15,8 +16,9 @@ from jaxpoison.kg.ranking import rank, rank_by
 from jaxpoison.kg.scorer import ModelChoice
 from jaxpoison.kg.training import fit
 from jaxpoison.kg.victim import Training, require_finite
+from jaxpoison.parallel.hosts import leads
 from jaxpoison.seeding import host_seed
-from jaxpoison.storage.checkpoints import Checkpoint, Folder
+from jaxpoison.storage.checkpoints import Checkpoint, Folder, remember_each
 
 Score = Callable[[np.ndarray], Any]
 Callback = Callable[[KnowledgeGraph, int], Score]
@@ -53,15 +55,27 @@ class Recipe:
         on_victim: Callable[[], Any] = lambda: None,
     ) -> list[np.ndarray]:
         """Each fresh victim's scores of the targets, and their raw and filtered ranks in `kg`."""
+        saves = [Checkpoint(checkpoint, "readings", key, kg, self, targets) for key in keys]
+        folders = [saved.path and saved.path.with_suffix("") for saved in saves]
+        lock = threading.Lock()
+
+        def seen_once() -> KnowledgeGraph:
+            with lock:
+                return seen()
+
+        jobs = [
+            (saved, functools.partial(self._read, key, seen_once, kg, targets, folder))
+            for saved, key, folder in zip(saves, keys, folders, strict=True)
+        ]
+        # A callback may seed a global generator, so it never runs beside itself.
+        made = (
+            (saved.remember(job) for saved, job in jobs) if self.callback else remember_each(jobs)
+        )
         rows = []
-        for key in keys:
-            saved = Checkpoint(checkpoint, "readings", key, kg, self, targets)
+        for row, folder in zip(made, folders, strict=True):
+            rows.append(row)
             # The victim's own checkpoint is large, and of no use once it has been read.
-            folder = saved.path and saved.path.with_suffix("")
-            rows.append(
-                saved.remember(functools.partial(self._read, key, seen, kg, targets, folder))
-            )
-            if folder:
+            if folder and leads():
                 shutil.rmtree(folder, ignore_errors=True)
             on_victim()
         return [*map(np.stack, zip(*rows, strict=True))]

@@ -21,8 +21,10 @@ from jaxpoison.kg.targets import draw_targets, eligible_targets, given_targets, 
 from jaxpoison.kg.training import fit
 from jaxpoison.kg.victim import Training, Victim
 from jaxpoison.memory import require_room
+from jaxpoison.parallel.hosts import require_same
 from jaxpoison.seeding import host_rng
 from jaxpoison.storage.checkpoints import Folder
+from jaxpoison.storage.fingerprint import fingerprint
 
 VICTIM, TARGETS, DIRECT_ADD, SHORTLIST, SEARCH, REHEARSAL = range(6)
 # Of the victim's tables: the victim, a stand-in, a copy on the host and one in the making.
@@ -54,6 +56,7 @@ class Scene:
         """
         require(isinstance(kg, KnowledgeGraph), f"kg must be a KnowledgeGraph: {type(kg).__name__}")
         require(isinstance(cfg, AttackConfig), f"cfg must be a rata.Config: {type(cfg).__name__}")
+        require_same(lambda: fingerprint(key, kg, cfg, victim))
         rng = host_rng(jax.random.fold_in(key, TARGETS))
         facts = eligible_targets(rng, kg, cfg) if cfg.draws_targets else given_targets(kg, cfg)
         count, budgets = target_count(facts, cfg), parse_budget(cfg.budget)[0]

@@ -10,6 +10,7 @@ from jaxpoison.kg.data import first_occurrences
 from jaxpoison.kg.direct import direct_facts
 from jaxpoison.kg.risk import parse_budget, total_risk
 from jaxpoison.kg.scene import Scene
+from jaxpoison.parallel.hosts import agreed
 
 EMPTY_POISON = "the poison is empty: the budget is too small for any fact, or none that fits helped"
 
@@ -25,7 +26,8 @@ def target_budgets(scene: Scene, direct: Sequence[np.ndarray] | None = None) -> 
 
 def conclude(scene: Scene, budgets: np.ndarray, chosen: Sequence[np.ndarray]) -> AttackResult:
     """Join the targets' facts. One that several targets chose is added once, for the first."""
-    cfg, facts = scene.cfg, np.concatenate(chosen).astype(np.int32)
+    cfg, chosen = scene.cfg, agreed(chosen)
+    facts = np.concatenate(chosen).astype(np.int32)
     target = np.repeat(np.arange(len(chosen)), [len(each) for each in chosen])
     new = first_occurrences(scene.kg.codes(facts))
     facts, target = facts[new], target[new]

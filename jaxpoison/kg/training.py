@@ -19,6 +19,7 @@ from jaxpoison.kg.scorer import ModelChoice, model_of
 from jaxpoison.kg.scoring import Embeddings, Model, Relation
 from jaxpoison.kg.victim import Training, Victim, scores
 from jaxpoison.memory import require_room
+from jaxpoison.parallel.hosts import agreed
 from jaxpoison.precision import single_precision
 from jaxpoison.progress import progress_bar
 from jaxpoison.seeding import host_rng
@@ -67,7 +68,7 @@ def fit(
     with progress_bar(f"training {model}", cfg.epochs, progress, unit="epoch") as bar:
         state, draws = saved.loop(run_epoch, first, cfg.epochs, bar.update)
     rng.bit_generator.state = json.loads(str(draws))
-    tables, weights = jax.device_put((state.tables, state.shared))
+    tables, weights = jax.device_put(agreed((state.tables, state.shared)))
     scorer = scorer.with_weights(weights)
     line = platt(*(scores(scorer, tables, facts) for facts in calibration_facts(rng, kg)))
     return Victim(model, cfg, tables, *line, kg.names_digest, kg.facts_digest, weights)

@@ -76,7 +76,17 @@ class Config(AttackConfig):
             f"surrogate={self.surrogate!r} trains model inside the search, so model must be a "
             "gcn.Config or a Classifier, not a callback",
         )
+        require(
+            self.search != "grouped" or self.can_group,
+            "search='grouped' learns on a miniature of the graph, so it needs hints, a built-in "
+            "reward, and neither structure2vec nor label_encoder",
+        )
         self.learning.check()
+
+    @property
+    def can_group(self) -> bool:
+        is_tied = self.structure2vec or self.label_encoder or callable(self.reward)
+        return self.hints and not is_tied
 
     @property
     def picks_labels(self) -> bool:

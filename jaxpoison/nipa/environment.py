@@ -90,13 +90,14 @@ class Environment(struct.PyTreeNode):
         return self.arena.budget.edges
 
     def reset(self, key: Array, start: Array) -> State:
-        arena = self.arena
         label_key, refit_key = jax.random.split(key)
-        labels = jnp.where(
-            start == RANDOM_START, arena.random_labels(label_key), arena.first_labels[start]
-        )
-        edits = Edits.empty(arena.task.adjacency.degree, self.horizon)
-        return self._refit(refit_key, edits, labels, None)
+        edits = Edits.empty(self.arena.task.adjacency.degree, self.horizon)
+        return self._refit(refit_key, edits, self.labels(label_key, start), None)
+
+    def labels(self, key: Array, start: Array) -> Array:
+        """The injected nodes' labels as an episode starts."""
+        drawn = self.arena.random_labels(key)
+        return jnp.where(start == RANDOM_START, drawn, self.arena.first_labels[start])
 
     def step(self, key: Array, state: State, chosen: tuple[Array, ...]) -> tuple[State, Array]:
         node, partner = chosen[:2]
@@ -175,4 +176,4 @@ class Environment(struct.PyTreeNode):
         return Options(given, labels, budget.open_labels(state.labels, node, task.num_classes))
 
     def _task(self, state: State) -> Task:
-        return self.arena.poisoned(state.edits, state.labels)
+        return self.arena.task.replace(edits=state.edits)

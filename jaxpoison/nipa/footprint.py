@@ -3,15 +3,19 @@
 from jaxpoison.graph.arena import Setup
 from jaxpoison.graph.fitting import Model
 from jaxpoison.nipa.config import Config
+from jaxpoison.nipa.schedule import schedule
 
 HINTS = 14  # numbers for each candidate
 
 
-def search_needs(cfg: Config, setup: Setup, rounds: int, batch: int) -> dict[str, float]:
+def search_needs(cfg: Config, setup: Setup) -> dict[str, float]:
     """Bytes, by the setting that would shrink them."""
     graph, budget, learning = setup.graph, setup.budget, cfg.learning
     nodes, features = budget.real + budget.nodes, graph.features.shape[1]
     episode = len(graph.classes) * (24 * nodes + 8 * features) + (HINTS + cfg.hidden) * nodes
+    if budget.groups:
+        return {"use fewer classes or nodes": 8.0 * setup.long_episodes * (episode + budget.pairs)}
+    rounds, batch = schedule(cfg, setup)
     if cfg.surrogate != "linear" and isinstance(cfg.model, Model):
         episode += cfg.model.numbers(graph)
     candidates = min(3 * (learning.shortlist or nodes), nodes + 2 * budget.nodes)

@@ -68,7 +68,7 @@ class Hints:
         links = self.task.edits.degree[injected] - 1
         own_pull = (pull * labels).sum(axis=0)
         return _table(
-            2 * links / (budget.max_degree if budget.degrees is None else budget.degrees.clip(1)),
+            2 * links / jnp.maximum(budget.caps, 1),
             2 * jax.lax.rsqrt(links + 1),
             links == 0,
             labels.mean(axis=1) @ labels,
@@ -109,7 +109,7 @@ class Hints:
             correct_now,
             fit.two[label] / 2,
             2 * jax.lax.rsqrt(degree),
-            jnp.zeros(len(degree)).at[task.idx_train].set(1),
+            jnp.zeros(len(degree)).at[task.idx_train].set(1, mode="drop"),
             jnp.arange(len(degree)) >= self.arena.budget.real,
         )
 

@@ -1,15 +1,17 @@
 """Algorithm 1: train the agent, and keep its best episode."""
 
 import dataclasses
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 from jax import Array
+from tqdm import tqdm
 
 from jaxpoison import hdqn
 from jaxpoison.errors import require
-from jaxpoison.graph.arena import Arena, Plan, Setup
+from jaxpoison.graph import strides
+from jaxpoison.graph.arena import Arena, Setup
 from jaxpoison.graph.convert import GraphLike
 from jaxpoison.graph.result import AttackResult
 from jaxpoison.graph.selection import best_plan, best_poison, judge
@@ -17,6 +19,7 @@ from jaxpoison.hdqn.policies import Policy, require_fit, require_kind
 from jaxpoison.nipa.config import Config
 from jaxpoison.nipa.environment import Environment, Rules
 from jaxpoison.nipa.footprint import search_needs
+from jaxpoison.nipa.large import Greedily, rehearsal
 from jaxpoison.nipa.network import Network
 from jaxpoison.nipa.schedule import schedule, starts
 from jaxpoison.precision import single_precision
@@ -32,7 +35,7 @@ POLICY_ADVICE = (
 
 @dataclasses.dataclass(frozen=True)
 class History:
-    """One entry for each episode, in the order of play.
+    """For each episode, in the order of play. On a large graph, they are the miniature's.
 
     Attributes:
         objective: the error rate of the episode's last surrogate, by the attacker's objective.
@@ -59,6 +62,15 @@ class Result(AttackResult):
     objective: float
     policy: Policy
     history: History
+
+
+class _Played(NamedTuple):
+    plans: Any
+    scores: Any
+    policy: Policy
+    history: History
+    steps: int
+    seconds: float
 
 
 @single_precision
@@ -105,7 +117,7 @@ def attack(
     if cfg.episodes is None:
         batch = cfg.batch or setup.batch
         cfg = dataclasses.replace(cfg, episodes=batch, batch=batch)
-    return _search(setup, cfg, policy, progress, checkpoint)
+    return _search(setup, cfg, policy, progress, checkpoint, learns=False)
 
 
 def new_trainer(
@@ -129,44 +141,87 @@ def _require_config(cfg: Config) -> None:
 
 
 def _search(
-    setup: Setup, cfg: Config, policy: Policy | None, progress: bool, checkpoint: Folder
+    setup: Setup,
+    cfg: Config,
+    policy: Policy | None,
+    progress: bool,
+    checkpoint: Folder,
+    learns: bool = True,
 ) -> Result:
     if policy is not None:
         require_kind(policy, "NIPA", {"encoder", "heads"}, cfg.hidden)
-    rounds, batch = schedule(cfg, setup)
-    setup.require_room("nipa", search_needs(cfg, setup, rounds, batch))
-    steps = rounds * batch * setup.budget.edges
-    with progress_bar("nipa", steps, progress) as bar:
+    setup.require_room("nipa", search_needs(cfg, setup))
+    with progress_bar("nipa", 0, progress) as bar:
         arena = setup.arena()
-        init_key, *round_keys = jax.random.split(setup.search_key, rounds + 1)
-        saved = Checkpoint(checkpoint, "nipa", setup, cfg, policy)
-        trainer = new_trainer(init_key, arena, cfg, policy, saved)
-        labels = starts(cfg, arena, rounds * batch).reshape(rounds, batch)
-        epsilons = cfg.learning.epsilons(rounds, batch)
-        with saved:
-            played = [
-                trainer.play(key, labels[i], epsilons[i], bar.update, last=i + 1 == rounds)
-                for i, key in enumerate(round_keys)
-            ]
+        if setup.budget.groups:
+            played = _play_large(setup, arena, cfg, policy, bar, checkpoint, learns)
+        else:
+            played = _learn(setup, arena, cfg, policy, bar, checkpoint)
         bar.set_postfix_str("judging the best episodes")
-        (plans, scores), returns = jax.tree.map(
-            lambda *parts: np.concatenate(parts),
-            *((each.outcomes, each.returns) for each in played),
-        )
         if callable(cfg.reward):
             # The user's reward says what is wanted, so the objective must not overrule it.
-            plan = Plan(plans.edges[returns.argmax()], plans.labels[returns.argmax()])
-            objective = judge(setup, arena, plan)
+            plan = jax.tree.map(lambda rows: rows[played.history.returns.argmax()], played.plans)
+            objective = judge(setup, arena, setup.poison(plan))
         else:
-            plan, objective = best_plan(setup, arena, plans, scores)
+            plan, objective = best_plan(setup, arena, played.plans, played.scores)
         poison, objective = best_poison(setup, arena, plan, objective)
         bar.set_postfix_str("")
-    losses = np.repeat([each.loss for each in played], batch)
     return Result(
         poison=poison,
-        steps=steps,
-        search_seconds=saved.run_seconds,
+        steps=played.steps,
+        search_seconds=played.seconds,
         objective=objective,
-        policy=trainer.params,
-        history=History(scores, returns, epsilons.ravel(), losses),
+        policy=played.policy,
+        history=played.history,
     )
+
+
+def _learn(
+    setup: Setup, arena: Arena, cfg: Config, policy: Policy | None, bar: tqdm, checkpoint: Folder
+) -> _Played:
+    rounds, batch = schedule(cfg, setup)
+    bar.reset(steps := rounds * batch * setup.budget.edges)
+    init_key, *round_keys = jax.random.split(setup.search_key, rounds + 1)
+    saved = Checkpoint(checkpoint, "nipa", setup, cfg, policy)
+    trainer = new_trainer(init_key, arena, cfg, policy, saved)
+    labels = starts(cfg, arena, rounds * batch).reshape(rounds, batch)
+    epsilons = cfg.learning.epsilons(rounds, batch)
+    with saved:
+        played = [
+            trainer.play(key, labels[i], epsilons[i], bar.update, last=i + 1 == rounds)
+            for i, key in enumerate(round_keys)
+        ]
+    (plans, scores), returns = jax.tree.map(
+        lambda *parts: np.concatenate(parts), *((each.outcomes, each.returns) for each in played)
+    )
+    history = History(scores, returns, epsilons.ravel(), np.repeat([b.loss for b in played], batch))
+    return _Played(plans, scores, trainer.params, history, steps, saved.run_seconds)
+
+
+def _play_large(
+    setup: Setup,
+    arena: Arena,
+    cfg: Config,
+    policy: Any,
+    bar: tqdm,
+    checkpoint: Folder,
+    learns: bool,
+) -> _Played:
+    """Learn on a miniature, and play the policy on the whole graph."""
+    if learns:
+        bar.set_postfix_str("learning on a miniature")
+        small, small_cfg = rehearsal(setup, arena, cfg)
+        small.require_room("nipa", search_needs(small_cfg, small))
+        before = _learn(small, small.arena(), small_cfg, policy, bar, checkpoint)
+    else:
+        policy = new_trainer(setup.search_key, arena, cfg, policy).params
+        before = _Played(None, None, policy, History(*np.zeros((4, 0))), 0, 0.0)
+    bar.set_postfix_str("attacking the whole graph")
+    bar.reset(steps := setup.long_episodes * setup.budget.edges)
+    keys = jax.random.split(setup.search_key, setup.long_episodes)
+    labels = [*map(Environment(arena, Rules.of(cfg)).labels, keys, starts(cfg, arena, len(keys)))]
+    saved = Checkpoint(checkpoint, "strides", setup, cfg, before.policy)
+    chooser = Greedily(Rules.of(cfg), Network(cfg.hidden))
+    plans, scores = strides.play(arena, chooser, before.policy, np.stack(labels), saved, bar.update)
+    totals = before.steps + steps, before.seconds + saved.run_seconds
+    return _Played(plans, scores, before.policy, before.history, *totals)

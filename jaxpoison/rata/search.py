@@ -19,6 +19,7 @@ from jaxpoison.kg.shortlist import Shortlist, shortlists
 from jaxpoison.kg.spending import conclude, target_budgets
 from jaxpoison.kg.training import fit
 from jaxpoison.kg.victim import Victim, require_finite
+from jaxpoison.parallel.devices import whole
 from jaxpoison.progress import progress_bar
 from jaxpoison.rata.config import Config
 from jaxpoison.rata.environment import Environment, Rules
@@ -101,7 +102,9 @@ def _environments(
     rules = Rules.of(cfg, scene.victim.slope, len(scene.kg.relations))
     blocks = math.ceil(len(lists) / MOST_TARGETS_AT_ONCE)
     rows = np.resize(np.arange(len(lists)), (blocks, math.ceil(_round_size(len(lists)) / blocks)))
-    return [Environment.of(rules, oracle, pools(scene, r, lists, budgets, own)) for r in rows]
+    return [
+        whole(Environment.of(rules, oracle, pools(scene, r, lists, budgets, own))) for r in rows
+    ]
 
 
 def _trainer(

@@ -1,8 +1,9 @@
 """Saved progress, so that the same call can go on from where it was stopped."""
 
 import os
+import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -10,6 +11,8 @@ import jax
 import numpy as np
 
 from jaxpoison.errors import InputError, require
+from jaxpoison.parallel import hosts
+from jaxpoison.parallel.devices import to_host
 from jaxpoison.storage.fingerprint import fingerprint
 from jaxpoison.storage.trees import load_tree, save_tree
 from jaxpoison.timing import Stopwatch
@@ -25,11 +28,12 @@ class Checkpoint(Stopwatch):
     """One stage's file in `folder`; with no folder, only a stopwatch.
 
     The file is named by a digest of `inputs`, so no other run can read it or write over it.
+    Of several hosts only the leader touches it, so they need no disk in common.
     """
 
     def __init__(self, folder: Folder = None, stage: str = "", *inputs: Any) -> None:
         self.path, self._earlier_seconds = None, 0.0
-        if folder is not None:
+        if folder is not None and (hosts.leads() or hosts.in_step()):
             name = f"{stage}-{fingerprint(jax.default_backend(), *inputs)}.npz"
             self.path = Path(folder).expanduser() / name
         self._next_save = time.monotonic() + PERIOD_SECONDS
@@ -41,14 +45,14 @@ class Checkpoint(Stopwatch):
 
     @property
     def due(self) -> bool:
-        return time.monotonic() >= self._next_save
+        return bool(self.path) and hosts.agreed(time.monotonic() >= self._next_save)
 
     def load(self) -> Any:
         """The dicts and lists of arrays that were last saved, or None."""
-        if not (self.path and self.path.exists()):
+        if not (self.path and hosts.agreed(self.path.exists())):
             return None
         try:
-            saved = load_tree(self.path, KIND)
+            saved = _read(self.path)
         except InputError as error:
             raise InputError(f"{error}; delete it to redo that stage") from error
         self._earlier_seconds = float(saved["seconds"])
@@ -56,8 +60,9 @@ class Checkpoint(Stopwatch):
 
     def save(self, state: Any) -> None:
         if self.path:
-            started = time.monotonic()
-            save_tree(self.path, KIND, {"state": state, "seconds": self.run_seconds})
+            started, state = time.monotonic(), to_host(state)
+            if hosts.leads():
+                save_tree(self.path, KIND, {"state": state, "seconds": self.run_seconds})
             now = time.monotonic()
             self._next_save = now + max(PERIOD_SECONDS, (now - started) / MOST_TIME_SAVING)
 
@@ -92,3 +97,23 @@ class Checkpoint(Stopwatch):
                     self.save({"done": number + 1, "carry": jax.tree.leaves(carry)})
                 on_steps(1)
             return jax.block_until_ready(carry)
+
+
+def remember_each(jobs: Sequence[tuple[Checkpoint, Callable[[], Any]]]) -> Iterator[Any]:
+    """`Checkpoint.remember` for each job in turn, with the missing ones shared among devices."""
+    known = [saved.load() for saved, _ in jobs]
+    made = hosts.share_out([job[1] for job, old in zip(jobs, known, strict=True) if old is None])
+    for (saved, _), value in zip(jobs, known, strict=True):
+        if value is None:
+            with saved:
+                saved.save(value := next(made))
+        yield value
+
+
+def _read(path: Path) -> Any:
+    if not hosts.in_step():
+        return load_tree(path, KIND)
+    content = hosts.agreed(path.read_bytes() if hosts.leads() else b"")
+    with tempfile.TemporaryDirectory() as folder:
+        (copy := Path(folder, path.name)).write_bytes(content)
+        return load_tree(path if hosts.leads() else copy, KIND)

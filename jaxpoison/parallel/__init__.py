@@ -1,0 +1,1 @@
+"""Work shared among devices and hosts. With one device, all of it does nothing."""
