@@ -32,6 +32,8 @@ class GraphOptions:
     """Keep the poison's degrees, labels, features and neighbours like real ones."""
     no_labels: bool = False
     """The attacker cannot set labels, so its nodes stay out of the training set."""
+    search: Literal["auto", "exact", "grouped"] | None = None
+    """Refit after every edge, or after a few in each group of nodes; by the size unless given."""
     batch: int | None = None
     """nipa's episodes played side by side; chosen from the data and the device unless given."""
 
@@ -77,6 +79,20 @@ class Columns:
 
 
 @dataclasses.dataclass(frozen=True)
+class Cluster:
+    """To work over several hosts, run the same command on each. The first writes the results."""
+
+    distributed: bool = False
+    """Find the others as JAX does on a TPU slice, or under Slurm, Open MPI or Kubernetes."""
+    coordinator: Annotated[str | None, tyro.conf.arg(metavar="HOST:PORT")] = None
+    """Or else: where the first process listens."""
+    processes: int | None = None
+    """How many there are."""
+    process: int | None = None
+    """This one's number, from 0."""
+
+
+@dataclasses.dataclass(frozen=True)
 class Attack:
     """Poison the data, and compare models trained from scratch with and without the poison."""
 
@@ -103,6 +119,7 @@ class Attack:
     graph: Annotated[GraphOptions, tyro.conf.OmitArgPrefixes] = GraphOptions()
     knowledge_graph: Annotated[FactOptions, tyro.conf.OmitArgPrefixes] = FactOptions()
     columns: Annotated[Columns, tyro.conf.OmitArgPrefixes] = Columns()
+    cluster: Annotated[Cluster, tyro.conf.OmitArgPrefixes] = Cluster()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -137,6 +154,7 @@ class Audit:
     overwrite: bool = False
     """Replace a run that --out already holds."""
     columns: Annotated[Columns, tyro.conf.OmitArgPrefixes] = Columns()
+    cluster: Annotated[Cluster, tyro.conf.OmitArgPrefixes] = Cluster()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -156,7 +174,15 @@ class Scan:
 
 
 def _settings(args: Attack | Audit | Scan) -> dict[str, Any]:
-    return vars(args) | {"columns": vars(args.columns)}
+    given = {name: value for name, value in vars(args).items() if name != "cluster"}
+    return given | {"columns": vars(args.columns)}
+
+
+def _say(text: str) -> None:
+    from jaxpoison.parallel.hosts import leads
+
+    if leads():
+        print(text)
 
 
 def _audit(args: Audit) -> None:
@@ -166,7 +192,7 @@ def _audit(args: Audit) -> None:
     from jaxpoison.experiments.audits import run_audit
 
     audit = run_audit(**settings)
-    print(f"{audit}\n\nwrote {args.out / 'report.html'}")
+    _say(f"{audit}\n\nwrote {args.out / 'report.html'}")
     if limit is not None and audit.worst_drop > limit:
         print(f"jaxpoison: {audit.worst_drop:.2f} points lost, over {limit:g}", file=sys.stderr)
         sys.exit(OVER_THE_LIMIT)
@@ -198,7 +224,7 @@ def _attack(args: Attack) -> None:
     experiment = importlib.import_module(
         f"jaxpoison.experiments.{'facts' if on_facts else 'graphs'}"
     )
-    print(f"{experiment.run(**given)}; wrote {args.out}")
+    _say(f"{experiment.run(**given)}; wrote {args.out}")
 
 
 def main(argv: list[str] | None = None) -> None:
@@ -214,6 +240,13 @@ def main(argv: list[str] | None = None) -> None:
         args=argv,
         config=(tyro.conf.FlagCreatePairsOff, tyro.conf.DisallowNone),
     )
+    from jaxpoison.experiments.process import started
+
+    with started(**vars(getattr(args, "cluster", Cluster()))):
+        _run(args)
+
+
+def _run(args: Attack | Audit | Scan) -> None:
     try:
         require(0 <= args.seed < 2**32, f"seed must be between 0 and {2**32 - 1}, not {args.seed}")
         commands: dict[type, Any] = {Attack: _attack, Audit: _audit, Scan: _scan}

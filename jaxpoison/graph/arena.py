@@ -32,7 +32,7 @@ from jaxpoison.parallel.hosts import agreed, require_same
 from jaxpoison.seeding import host_rng
 from jaxpoison.storage.fingerprint import fingerprint
 
-BELIEF_MODELS = 4
+BELIEF_MODELS = 5  # as many as judge a poison by default, so that the two share compiled code
 # The most entries in one of the few dozen `[episodes, classes, nodes]` arrays of a step.
 BATCH_NUMBERS = 2**24
 # Steps times the numbers in each: about two minutes of learning on two cores.

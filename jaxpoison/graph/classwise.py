@@ -5,7 +5,7 @@ kernel of its own.
 """
 
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 import jax
@@ -15,18 +15,17 @@ from jax import Array
 MOST_UNROLLED = 16
 
 
-def _reduce(pairwise: Callable[[Array, Array], Array], whole: Callable, values: Array) -> Array:
-    if len(values) > MOST_UNROLLED:
-        return whole(values, axis=0)
-    return functools.reduce(pairwise, list(values))
-
-
 def class_sum(values: Array) -> Array:
-    return _reduce(jnp.add, jnp.sum, values)
+    if len(values) <= MOST_UNROLLED:
+        return total(list(values))
+    # A CPU runs this product faster than a reduction over the first axis.
+    return jnp.matmul(jnp.ones(len(values), values.dtype), values, precision="highest")
 
 
 def class_max(values: Array) -> Array:
-    return _reduce(jnp.maximum, jnp.max, values)
+    if len(values) <= MOST_UNROLLED:
+        return functools.reduce(jnp.maximum, list(values))
+    return values.max(axis=0)
 
 
 def columns(arrays: Any, nodes: Array) -> Any:

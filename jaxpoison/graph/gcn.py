@@ -13,7 +13,7 @@ from jaxpoison.errors import require
 from jaxpoison.graph import fitting
 from jaxpoison.graph.data import Graph
 from jaxpoison.graph.propagation import normalised
-from jaxpoison.graph.sparse import Matrix, to_device
+from jaxpoison.graph.sparse import Matrix, times_transposed, to_device
 from jaxpoison.graph.task import Task
 
 
@@ -107,10 +107,9 @@ def _dense_product(weights: Array, features: Array) -> Array:
     return weights @ features
 
 
-# The same gradient as JAX's own, with the factors in the order that a CPU runs three times faster.
 _dense_product.defvjp(
     lambda weights, features: (weights @ features, features),
-    lambda features, slope: (jax.lax.optimization_barrier(features @ slope.T).T, None),
+    lambda features, slope: (times_transposed(slope, features), None),
 )
 
 

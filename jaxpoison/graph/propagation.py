@@ -76,6 +76,7 @@ class Adjacency(struct.PyTreeNode):
         sent = values.at[:, edits.edges[:, ::-1].ravel()].get(mode="clip")
         return total.at[:, edits.edges.ravel()].add(sent, mode="drop", wrap_negative_indices=False)
 
+    @jax.jit  # so that a step's many calls are traced once
     def propagate(self, edits: Edits, values: Array) -> Array:
         """values @ D^-1/2 (A + I) D^-1/2."""
         scale = jax.lax.rsqrt(edits.degree)[None]

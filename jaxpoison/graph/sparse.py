@@ -62,6 +62,7 @@ def _round_up(count: int) -> int:
     return max(-(-count // unit) * unit, 1)
 
 
+@jax.jit
 def _chunked_product(matrix: Chunks, dense: Array) -> Array:
     """`dense @ matrix.T`."""
     table = dense.T
@@ -117,6 +118,7 @@ class SparseMatrix(struct.PyTreeNode):
     def T(self) -> Self:
         return type(self)(self.by_column, self.by_row)
 
+    @jax.jit
     def __rmatmul__(self, dense: Array) -> Array:
         return _matmul(dense, self)
 
@@ -132,6 +134,13 @@ _matmul.defvjp(
 )
 
 Matrix = SparseMatrix | Array
+
+
+def times_transposed(dense: Array, matrix: Matrix) -> Array:
+    """`dense @ matrix.T`. Along a long axis, a CPU runs it three times faster the other way round."""
+    if isinstance(matrix, Array):
+        return jax.lax.optimization_barrier(matrix @ dense.T).T
+    return dense @ matrix.T
 
 
 def to_device(matrix: sp.sparray, fixed: tuple[int, int] = (0, 0), drawn: float = 0) -> Matrix:

@@ -18,7 +18,7 @@ from jaxpoison.graph.classwise import columns
 from jaxpoison.graph.conditioning import condition
 from jaxpoison.graph.config import AttackConfig
 from jaxpoison.graph.data import Graph
-from jaxpoison.graph.sparse import Matrix, features_to_device
+from jaxpoison.graph.sparse import Matrix, features_to_device, times_transposed
 from jaxpoison.graph.task import Task
 
 COLD_ITERATIONS = 40
@@ -105,7 +105,7 @@ class Surrogate(struct.PyTreeNode):
         def iterate(_: int, carry: tuple) -> tuple:
             model, direction, last_gradient, last_norm = carry
             slope, probabilities = derivatives(model.two[:, task.idx_train])
-            gradient = task.propagate(task.propagate(slope)) @ self.features.T
+            gradient = times_transposed(task.propagate(task.propagate(slope)), self.features)
             gradient += self.penalty * model.weights
             # The subtraction cancels to a few digits, so it needs them all on an accelerator.
             with jax.default_matmul_precision("highest"):

@@ -8,6 +8,7 @@ from pathlib import Path
 import pooch
 
 from jaxpoison.errors import InputError, require
+from jaxpoison.storage.cache import cache_folder
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,7 +37,7 @@ def locate(filename: str, source: Source) -> Path:
             f"{local} fails its checksum. Replace it with {url}, or give its path to use it as is",
         )
         return local
-    cached = Path(os.environ.get("JAXPOISON_CACHE") or pooch.os_cache("jaxpoison")) / filename
+    cached = cache_folder() / filename
     if cached.is_file() and source.matches(cached):
         return cached
 

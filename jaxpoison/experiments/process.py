@@ -1,0 +1,43 @@
+"""What a command sets up before its work: the compilation cache, and the other hosts."""
+
+import contextlib
+import os
+import sys
+import traceback
+from collections.abc import Iterator
+
+import jax
+
+from jaxpoison.storage.cache import keep_compiled
+
+
+@contextlib.contextmanager
+def started(
+    distributed: bool, coordinator: str | None, processes: int | None, process: int | None
+) -> Iterator[None]:
+    keep_compiled()
+    given = [each is not None for each in (coordinator, processes, process)]
+    if not (distributed or any(given)):
+        yield
+        return
+    _join(given, coordinator, processes, process)
+    try:
+        yield
+    except BaseException as error:
+        # On its way out JAX would wait minutes for the others, which are waiting for this one.
+        status = error.code if isinstance(error, SystemExit) else traceback.format_exc()
+        if not isinstance(status, int):
+            print(status, file=sys.stderr)
+        sys.stdout.flush()
+        os._exit(status if isinstance(status, int) else 1)
+
+
+def _join(
+    given: list[bool], coordinator: str | None, processes: int | None, process: int | None
+) -> None:
+    if any(given) and not all(given):
+        sys.exit("jaxpoison: error: give --coordinator, --processes and --process together")
+    try:
+        jax.distributed.initialize(coordinator, processes, process)
+    except (ValueError, TypeError, RuntimeError) as error:
+        sys.exit(f"jaxpoison: error: could not join the other processes: {error}")
