@@ -10,6 +10,8 @@ import jax
 
 from jaxpoison.storage.cache import keep_compiled
 
+SILENT_SECONDS = 30  # after which a process counts as dead
+
 
 @contextlib.contextmanager
 def started(
@@ -38,6 +40,8 @@ def _join(
     if any(given) and not all(given):
         sys.exit("jaxpoison: error: give --coordinator, --processes and --process together")
     try:
-        jax.distributed.initialize(coordinator, processes, process)
+        jax.distributed.initialize(
+            coordinator, processes, process, heartbeat_timeout_seconds=SILENT_SECONDS
+        )
     except (ValueError, TypeError, RuntimeError) as error:
         sys.exit(f"jaxpoison: error: could not join the other processes: {error}")

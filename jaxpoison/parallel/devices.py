@@ -77,7 +77,12 @@ def _placed(tree: Tree, parts: PartitionSpec) -> Tree:
     sharding = NamedSharding(_mesh(), parts)
 
     def place(leaf: Any) -> Any:
-        is_traced = isinstance(leaf, jax.core.Tracer)
-        return (jax.lax.with_sharding_constraint if is_traced else jax.device_put)(leaf, sharding)
+        if isinstance(leaf, jax.core.Tracer):
+            return jax.lax.with_sharding_constraint(leaf, sharding)
+        if isinstance(leaf, jax.Array) and len(leaf.sharding.device_set) > 1:
+            return jax.device_put(leaf, sharding)
+        # Each host gives its own copy, where `device_put` would send them all round to compare.
+        values = np.asarray(leaf, jax.dtypes.result_type(leaf))
+        return jax.make_array_from_callback(values.shape, sharding, values.__getitem__)
 
     return jax.tree.map(place, tree)
