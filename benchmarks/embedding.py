@@ -19,11 +19,7 @@ import tyro
 import jaxpoison
 from jaxpoison import kg
 
-# Dim, negatives, batch, optimiser and rate: the fastest of a dozen tried, and a typical choice.
-PEER_SETTINGS = {
-    "tuned": (192, 4, 8192, "adagrad", 0.1),
-    "typical": (192, 25, 1024, "adagrad", 0.1),
-}
+PEER_SETTINGS = {"tuned": keen.TUNED, "typical": keen.TYPICAL}
 PEER_BATCHES = (1, 4, 16)
 TURNS = 3
 
@@ -51,7 +47,7 @@ def training(graph: kg.KnowledgeGraph, mark: float, limit: float) -> None:
         return good_enough(dataclasses.replace(victim, embeddings=jax.device_put(tables)))
 
     def peer(name: str) -> float:
-        return keen.time_to(judge, graph, "distmult", limit, *PEER_SETTINGS[name]) or np.inf
+        return keen.time_to(judge, graph, "distmult", limit, **PEER_SETTINGS[name]) or np.inf
 
     # In turns, since a shared machine's speed drifts.
     turns = []

@@ -19,6 +19,10 @@ from jaxpoison.kg.scoring import Embeddings, Relation
 
 logging.disable(logging.WARNING)
 
+# The fastest to a given quality of a dozen settings tried, and a typical choice.
+TUNED = {"dim": 192, "negatives": 4, "batch": 8192}
+TYPICAL = {"dim": 192, "negatives": 25, "batch": 1024}
+
 
 def _facts(ids: np.ndarray) -> torch.Tensor:
     return torch.tensor(ids, dtype=torch.long)
@@ -27,11 +31,15 @@ def _facts(ids: np.ndarray) -> torch.Tensor:
 def _model(graph: kg.KnowledgeGraph, name: str, dim: int, **settings: Any) -> ERModel:
     """Without the constraints and regularisers of PyKEEN's presets, which touch every row."""
     rows = {"shape": dim, "initializer": "normal", "initializer_kwargs": {"std": 0.1}}
+    if name in ("complex", "rotate"):
+        rows |= {"shape": dim // 2, "dtype": torch.cfloat}
+    relations = [dict(rows), rows | {"shape": (dim, dim)}] if name == "transr" else dict(rows)
+    distances = {"transe": modules.TransEInteraction, "transr": modules.TransRInteraction}
     return ERModel(
         triples_factory=_factory(graph),
-        interaction=modules.TransEInteraction(p=2) if name == "transe" else "distmult",
+        interaction=distances[name](p=2) if name in distances else name,
         entity_representations_kwargs=dict(rows),
-        relation_representations_kwargs=dict(rows),
+        relation_representations_kwargs=relations,
         random_seed=0,
         **settings,
     )
@@ -46,49 +54,51 @@ def _tables(model: ERModel) -> list[torch.Tensor]:
     return [next(table.parameters()).data for table in tables]
 
 
+def train(
+    graph: kg.KnowledgeGraph,
+    name: str,
+    dim: int,
+    negatives: int,
+    batch: int,
+    epochs: int,
+    callbacks: TrainingCallback | None = None,
+) -> None:
+    factory = _factory(graph)
+    loop = SLCWATrainingLoop(
+        model=_model(graph, name, dim, loss="crossentropy"),
+        triples_factory=factory,
+        optimizer="adagrad",
+        optimizer_kwargs={"lr": 0.1},
+        negative_sampler_kwargs={"num_negs_per_pos": negatives},
+        automatic_memory_optimization=False,
+    )
+    options = {"use_tqdm": False, "pin_memory": False, "callbacks": callbacks}
+    loop.train(factory, num_epochs=epochs, batch_size=batch, **options)
+
+
 def time_to(
     good_enough: Callable[[Embeddings], bool],
     graph: kg.KnowledgeGraph,
     name: str,
     limit: float,
-    dim: int,
-    negatives: int,
-    batch: int,
-    optimiser: str,
-    rate: float,
+    **settings: int,
 ) -> float | None:
     """Seconds of training until `good_enough`, which is not timed; None if over `limit`."""
-    model = _model(graph, name, dim, loss="crossentropy")
 
     class Clock(TrainingCallback):
         seconds, reached, resumed = 0.0, False, time.perf_counter()
 
         def post_epoch(self, epoch: int, epoch_loss: float, **_: Any) -> None:
             self.seconds += time.perf_counter() - self.resumed
-            entities, relations = (table.numpy().copy() for table in _tables(model))
+            entities, relations = (table.numpy().copy() for table in _tables(self.model))
             self.reached = good_enough(Embeddings(entities, Relation(relations, None)))
             if self.reached or self.seconds > limit:
                 raise StopIteration
             self.resumed = time.perf_counter()
 
-    factory, clock = _factory(graph), Clock()
-    loop = SLCWATrainingLoop(
-        model=model,
-        triples_factory=factory,
-        optimizer=optimiser,
-        optimizer_kwargs={"lr": rate},
-        negative_sampler_kwargs={"num_negs_per_pos": negatives},
-        automatic_memory_optimization=False,
-    )
+    clock = Clock()
     with contextlib.suppress(StopIteration):
-        loop.train(
-            factory,
-            num_epochs=10_000,
-            batch_size=batch,
-            use_tqdm=False,
-            callbacks=clock,
-            pin_memory=False,
-        )
+        train(graph, name, epochs=10_000, callbacks=clock, **settings)
     return clock.seconds if clock.reached else None
 
 

@@ -1,4 +1,4 @@
-"""NIPA steps and GCN fits a second, with DeepRobust and PyG timed in the same run.
+"""NIPA steps a second, with DeepRobust timed in the same run.
 
 python benchmarks/throughput.py --out throughput.json
 """
@@ -17,7 +17,7 @@ import numpy as np
 import tyro
 
 import jaxpoison
-from jaxpoison import gcn, nipa
+from jaxpoison import nipa
 from jaxpoison.graph.arena import Arena, Setup
 from jaxpoison.hdqn import acting, episodes
 from jaxpoison.nipa.schedule import starts
@@ -73,48 +73,25 @@ def microseconds_by_part(arena: Arena, cfg: nipa.Config, batch: int) -> dict[str
     return {name: 1e6 * median_seconds(call, 31) / batch for name, call in parts.items()}
 
 
-def gcn_fits(graph: jaxpoison.Graph) -> dict[str, float]:
-    task = gcn.Task.of(graph)
-    with Stopwatch() as first:
-        jax.block_until_ready(gcn.fit(KEY, task))
-    seeds = jax.random.split(KEY, 5)
-    return {
-        "seconds": median_seconds(lambda: gcn.fit(KEY, task)),
-        "seconds_each_of_five": median_seconds(lambda: gcn.fit_logits(seeds, task)) / 5,
-        "compile_seconds": first.compile_seconds,
-        "accuracy": float(jaxpoison.accuracy(KEY, graph).mean()),
-    }
-
-
-def time_peers(graph: jaxpoison.Graph, ratio: float, names: tuple[str, ...]) -> dict[str, Any]:
-    """Each peer with every feature layout, so that its best can be taken."""
+def deeprobust_rates(graph: jaxpoison.Graph, ratio: float) -> dict[str, float]:
+    """With every feature layout, so that its best can be taken."""
     import peers
 
     device = "cuda" if jax.default_backend() == "gpu" else "cpu"
-    results: dict[str, Any] = {name: {} for name in names}
-    for layout in peers.FEATURE_LAYOUTS:
-        if "deeprobust" in names:
-            rate = peers.deeprobust_steps_per_second(graph, ratio, layout, 5, device)
-            results["deeprobust"][layout] = {"steps_per_second": rate}
-        if "pyg" in names:
-            seconds, scores = zip(
-                *(peers.pyg_fit(graph, layout, seed, device) for seed in range(5)), strict=True
-            )
-            results["pyg"][layout] = {
-                "seconds": statistics.median(seconds),
-                "accuracy": statistics.mean(scores),
-            }
-    return results
+    return {
+        layout: peers.deeprobust_steps_per_second(graph, ratio, layout, 5, device)
+        for layout in peers.FEATURE_LAYOUTS
+    }
 
 
 def main(
     data: str = "cora_ml",
     ratio: float = 0.01,
     batches: tuple[int, ...] = (1, 4, 8, 16, 32),
-    peers: tuple[str, ...] = ("deeprobust", "pyg"),
+    deeprobust: bool = True,
     out: Path | None = None,
 ) -> None:
-    """Time NIPA by batch size and by part. `--peers` with no names leaves the peers out."""
+    """Time NIPA by batch size and by part."""
     graph, cfg = jaxpoison.datasets.load(data), nipa.Config(ratio=ratio)
     setup = Setup.of(KEY, graph, cfg)
     arena, report = setup.arena(), {}
@@ -138,16 +115,12 @@ def main(
     brief = arena.replace(budget=dataclasses.replace(arena.budget, edges=10))
     full_refit = dataclasses.replace(cfg, surrogate="gcn")
     record("full gcn refit", training_rate(brief, full_refit, min(setup.batch, 32) // 2))
-    record("gcn", gcn_fits(graph))
-    if peers:
-        record("peers", timed := time_peers(graph, ratio, peers))
-    if "deeprobust" in peers:
-        best = max(each["steps_per_second"] for each in timed["deeprobust"].values())
-        rates = {"default": report["default run"], "full": report["full gcn refit"]}
-        record("times deeprobust", {k: v["steps_per_second"] / best for k, v in rates.items()})
-    if "pyg" in peers:
-        best = min(each["seconds"] for each in timed["pyg"].values())
-        record("times pyg", best / report["gcn"]["seconds"])
+    if deeprobust:
+        record("deeprobust", theirs := deeprobust_rates(graph, ratio))
+        ours = {
+            name: report[name]["steps_per_second"] for name in ("default run", "full gcn refit")
+        }
+        record("times deeprobust", {k: rate / max(theirs.values()) for k, rate in ours.items()})
 
 
 if __name__ == "__main__":

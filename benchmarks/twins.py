@@ -16,7 +16,9 @@ import peers
 import torch
 import torch_geometric.nn as pyg
 import tyro
+from features import model_of
 from torch.nn import functional
+from torch_geometric.utils import add_self_loops
 
 import jaxpoison
 from jaxpoison import models
@@ -25,6 +27,19 @@ from jaxpoison.seeding import victim_keys
 
 # From the features, the adjacency, a model and the number of classes to the two halves of a twin.
 Halves = tuple[list[torch.nn.Module], Callable, Callable]
+
+
+def gcn(x, adjacency, model, classes) -> Halves:
+    first = pyg.GCNConv(x.shape[1], model.hidden, cached=True)
+    second = pyg.GCNConv(model.hidden, classes, cached=True)
+    return [first, second], lambda: first(x, adjacency).relu(), lambda h: second(h, adjacency)
+
+
+def median(x, adjacency, model, classes) -> Halves:
+    edges = add_self_loops(adjacency.to_sparse_coo().indices())[0]
+    middle = pyg.SimpleConv("median")
+    layers, _, second = mlp(x, adjacency, model, classes)
+    return layers, lambda: middle(layers[0](x), edges).relu(), lambda h: middle(second(h), edges)
 
 
 def mlp(x, adjacency, model, classes) -> Halves:
@@ -69,16 +84,26 @@ def gat(x, adjacency, model, classes) -> Halves:
     return [first, second], lambda: functional.elu(first(x, edges)), lambda h: second(h, edges)
 
 
-TWINS = {"MLP": mlp, "SGC": sgc, "GraphSAGE": sage, "APPNP": appnp, "GAT": gat}
+TWINS = {
+    "GCN": gcn,
+    "MedianGCN": median,
+    "MLP": mlp,
+    "SGC": sgc,
+    "GraphSAGE": sage,
+    "APPNP": appnp,
+    "GAT": gat,
+}
 
 
-def twin_fit(name: str, graph: jaxpoison.Graph, layout: str, seed: int) -> tuple[float, float]:
-    model, data = getattr(models, name)(), jaxpoison.to_pyg(graph)
+def twin_fit(
+    name: str, graph: jaxpoison.Graph, layout: str, seed: int, **settings: int
+) -> tuple[float, float]:
+    model, data = model_of(name, **settings), jaxpoison.to_pyg(graph)
     x = peers.tensor(graph.features.to_scipy(), layout, "cpu")
     adjacency = peers.tensor(graph.adjacency(), "csr", "cpu")
     torch.manual_seed(seed)
     started = time.perf_counter()
-    layers, first, second = TWINS[name](x, adjacency, model, len(graph.classes))
+    layers, first, second = TWINS[name](x, adjacency, model, int(data.y.max()) + 1)
     weights = [weight for layer in layers for weight in layer.parameters()]
     adam = torch.optim.Adam(
         weights, model.learning_rate, weight_decay=model.weight_decay, fused=True
@@ -100,7 +125,7 @@ def twin_fit(name: str, graph: jaxpoison.Graph, layout: str, seed: int) -> tuple
 
 
 def our_fit(name: str, graph: jaxpoison.Graph, key: jax.Array) -> tuple[float, float]:
-    model, started = getattr(models, name)(), time.perf_counter()
+    model, started = model_of(name), time.perf_counter()
     scores = jax.device_get(fitting.fit_logits(key[None], model.task(graph), model))[0]
     right = graph.classes[scores.argmax(axis=0)] == graph.labels
     return time.perf_counter() - started, float(right[graph.idx_test].mean())
@@ -108,7 +133,7 @@ def our_fit(name: str, graph: jaxpoison.Graph, key: jax.Array) -> tuple[float, f
 
 def main(
     data: tuple[str, ...] = ("cora_ml", "citeseer"),
-    names: tuple[str, ...] = tuple(TWINS),
+    names: tuple[str, ...] = tuple(models.__all__),
     seeds: int = 5,
 ) -> None:
     for name, graph in ((name, jaxpoison.datasets.load(each)) for each in data for name in names):

@@ -106,6 +106,8 @@ def trusted_scores(graph: Graph) -> np.ndarray:
         lambda weights: scale * (to_val @ spread(weights)),
         lambda errors: scale * (rows.T @ (propagation @ (to_val.T @ errors))),
     )
+    if not sp.issparse(rows):
+        known = scale * (to_val @ (propagation @ rows))
     targets = np.eye(len(graph.classes))[:, graph.positions(graph.idx_val)]
     weights = [lsqr(known, each, RIDGE**0.5, iter_lim=RIDGE_ITERATIONS)[0] for each in targets]
     return propagation @ spread(np.transpose(weights))

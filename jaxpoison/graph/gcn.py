@@ -13,7 +13,7 @@ from jaxpoison.errors import require
 from jaxpoison.graph import fitting
 from jaxpoison.graph.data import Graph
 from jaxpoison.graph.propagation import normalised
-from jaxpoison.graph.sparse import Matrix, times_transposed, to_device
+from jaxpoison.graph.shortcuts import Shortcuts, mixed_features, product
 from jaxpoison.graph.task import Task
 
 
@@ -45,25 +45,13 @@ class TwoLayers(fitting.Model):
         return 6 * self.hidden * features + width * (6 * nodes + graph.num_edges // 2)
 
 
-class _Shortcuts(NamedTuple):
-    to_train: Matrix  # [nodes, training nodes]: the only columns of Â that the loss needs
-    to_val: Matrix
-    smoothed: Array | None  # X Â, if it is no larger than X
-
-
 @dataclasses.dataclass(frozen=True)
 class Config(TwoLayers):
     """A GCN and how it is trained. The defaults are the standard victim."""
 
     def task(self, graph: Graph) -> Task:
-        task, propagation = Task.of(graph), normalised(graph.adjacency()).astype(np.float32)
-        ends = [
-            to_device(propagation[nodes].T, drawn=len(nodes) * propagation.nnz / graph.num_nodes)
-            for nodes in (graph.idx_train, graph.idx_val)
-        ]
-        is_dense = isinstance(task.features, Array)
-        smoothed = jnp.asarray(np.asarray(task.features) @ propagation) if is_dense else None
-        return task.replace(shortcuts=_Shortcuts(ends[0], ends[1], smoothed))
+        task, step = Task.of(graph), normalised(graph.adjacency()).astype(np.float32)
+        return task.replace(shortcuts=Shortcuts.of(graph, step, mixed_features(task, step)))
 
     def passes(self, params: Params, task: Task, key: Array) -> fitting.Passes:
         # Dropout comes after the costly first layer, so validation shares that layer.
@@ -74,11 +62,10 @@ class Config(TwoLayers):
     def labelled_passes(self, params: Params, task: Task, key: Array) -> fitting.Passes:
         if task.shortcuts is None:
             return super().labelled_passes(params, task, key)
-        hidden, (to_train, to_val, _) = _hidden_layer(params, task), task.shortcuts
-        noisy = fitting.dropout(key, hidden, self.dropout)
+        hidden, shortcuts = _hidden_layer(params, task), task.shortcuts
         return fitting.Passes(
-            _output_layer(params, lambda values: values @ to_train, noisy),
-            _output_layer(params, lambda values: values @ to_val, hidden)[:, : len(task.idx_val)],
+            _output_layer(params, shortcuts.at_train, fitting.dropout(key, hidden, self.dropout)),
+            _output_layer(params, lambda values: shortcuts.at_val(values, task), hidden),
         )
 
 
@@ -95,30 +82,21 @@ def init(key: Array, task: Task, hidden: int) -> Params:
 
 
 def _hidden_layer(params: Params, task: Task) -> Array:
-    if task.shortcuts is None or task.shortcuts.smoothed is None:
+    if task.shortcuts is None or task.shortcuts.mixed is None:
         mixed = task.propagate(params.hidden_weights @ task.features)
     else:
-        mixed = _dense_product(params.hidden_weights, task.shortcuts.smoothed)
+        mixed = product(params.hidden_weights, task.shortcuts.mixed)
     return jax.nn.relu(mixed + params.hidden_bias[:, None])
 
 
-@jax.custom_vjp
-def _dense_product(weights: Array, features: Array) -> Array:
-    return weights @ features
-
-
-_dense_product.defvjp(
-    lambda weights, features: (weights @ features, features),
-    lambda features, slope: (times_transposed(slope, features), None),
-)
+def propagated(propagate: Callable[[Array], Array], weights: Array, values: Array) -> Array:
+    """`propagate(weights @ values)`. It costs by the channel, so it takes the narrower side."""
+    is_narrower = len(weights) <= len(values)
+    return propagate(weights @ values) if is_narrower else weights @ propagate(values)
 
 
 def _output_layer(params: Params, propagate: Callable[[Array], Array], hidden: Array) -> Array:
-    weights = params.output_weights
-    # Propagation costs by the channel, so it takes the narrower side of the weights.
-    is_narrower = len(weights) <= len(hidden)
-    mixed = propagate(weights @ hidden) if is_narrower else weights @ propagate(hidden)
-    return mixed + params.output_bias[:, None]
+    return propagated(propagate, params.output_weights, hidden) + params.output_bias[:, None]
 
 
 def logits(params: Params, task: Task) -> Array:

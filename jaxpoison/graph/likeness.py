@@ -1,55 +1,61 @@
 """How alike feature rows are. Detectors, defences and the stealthy attacker share these."""
 
 import dataclasses
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import scipy.sparse as sp
 
 from jaxpoison.graph.data import Graph
-from jaxpoison.graph.scaling import levelled
+from jaxpoison.graph.scaling import compact, levelled
 
 Measure = Literal["cosine", "jaccard"]
-ENTRIES_AT_ONCE = 2**23
+ENTRIES_AT_ONCE = 2**17  # a CPU's cache
 
 
 def feature_rows(graph: Graph) -> sp.csr_array:
     """The features as the built-in models see them."""
-    return levelled(graph.features.to_scipy(), graph.idx_injected).astype(np.float32)
+    return levelled(graph.features.to_scipy(), graph.idx_injected).astype(np.float32, copy=False)
 
 
-def lengths(rows: sp.csr_array) -> np.ndarray:
-    return np.sqrt(rows.astype(np.float64).power(2).sum(axis=1))
+def lengths(rows: Any) -> np.ndarray:
+    """Of dense or sparse rows."""
+    if sp.issparse(rows):
+        return np.sqrt(rows.astype(np.float64).power(2).sum(axis=1))
+    return np.sqrt(np.einsum("ij,ij->i", rows, rows, dtype=np.float64))
 
 
 @dataclasses.dataclass(frozen=True)
 class Likeness:
     """Cosine similarity, or Jaccard's of which features are non-zero, among some rows."""
 
-    rows: sp.csr_array
+    rows: Any  # dense or sparse
     measure: Measure
+    counts: np.ndarray  # of each row's features
 
     @classmethod
     def of(cls, rows: sp.csr_array, measure: Measure = "cosine") -> "Likeness":
+        counts, values = np.diff(rows.indptr).astype(np.float32), compact(rows)
         if measure == "jaccard":
-            return cls((rows != 0).astype(np.float32), measure)
-        units = sp.diags_array(1 / np.maximum(lengths(rows), 1e-30)) @ rows
-        return cls(units.tocsr().astype(np.float32), measure)
+            return cls((values != 0).astype(np.float32), measure, counts)
+        units = values * (1 / np.maximum(lengths(values), 1e-30)).astype(np.float32)[:, None]
+        return cls(units.tocsr() if sp.issparse(units) else units, measure, counts)
 
     def along(self, edges: np.ndarray) -> np.ndarray:
         """For the two ends of each edge."""
-        width = max(self.rows.nnz // self.rows.shape[0], 1)
-        parts = np.array_split(edges, len(edges) * width // ENTRIES_AT_ONCE + 1)
-        products = [(self.rows[part[:, 0]] * self.rows[part[:, 1]]).sum(axis=1) for part in parts]
-        return self._from_products(np.concatenate(products), edges[:, 0], edges[:, 1])
+
+        def products(part: np.ndarray) -> np.ndarray:
+            if sp.issparse(self.rows):
+                return (self.rows[part[:, 0]] * self.rows[part[:, 1]]).sum(axis=1)
+            return np.einsum("ij,ij->i", *(self.rows.take(ends, axis=0) for ends in part.T))
+
+        parts = np.array_split(edges, int(len(edges) * self.counts.mean()) // ENTRIES_AT_ONCE + 1)
+        return self._from_products(np.concatenate([*map(products, parts)]), *edges.T)
 
     def between(self, some: np.ndarray, others: np.ndarray) -> np.ndarray:
         """`[some, others]`."""
-        first, second = self.rows[some], self.rows[others]
-        if 4 * second.nnz > second.shape[0] * second.shape[1]:
-            products = first.toarray() @ second.toarray().T
-        else:
-            products = (first @ second.T).toarray()
+        products = self.rows[some] @ self.rows[others].T
+        products = products.toarray() if sp.issparse(products) else products
         return self._from_products(products, some[:, None], others[None])
 
     def to_neighbours(self, edges: np.ndarray) -> np.ndarray:
@@ -64,5 +70,4 @@ class Likeness:
     ) -> np.ndarray:
         if self.measure == "cosine":
             return products
-        counts = np.diff(self.rows.indptr).astype(np.float32)
-        return products / np.maximum(counts[first] + counts[second] - products, 1)
+        return products / np.maximum(self.counts[first] + self.counts[second] - products, 1)

@@ -152,7 +152,7 @@ def to_device(matrix: sp.sparray, fixed: tuple[int, int] = (0, 0), drawn: float 
     entries = matrix.shape[0] * matrix.shape[1]
     has_matrix_units = jax.default_backend() != "cpu" and entries <= LARGEST_PADDED
     if matrix.nnz > entries * (DENSE_SHARE_ACCELERATOR if has_matrix_units else DENSE_SHARE_CPU):
-        return jnp.asarray(matrix.astype(np.float32).toarray())
+        return jnp.asarray(matrix.astype(np.float32, copy=False).toarray())
     return SparseMatrix.of(matrix, fixed, drawn)
 
 

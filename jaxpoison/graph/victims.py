@@ -21,7 +21,7 @@ Callback = Callable[[Graph, int], Any]
 Victim = fitting.Model | Callback
 Defence = Callable[[Graph], Graph]
 # The most numbers that the seeds trained side by side may hold.
-NUMBERS_AT_ONCE = 2**28
+NUMBERS_AT_ONCE = 2**29
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""The papers' tables and figures, measured afresh and set beside the published numbers."""

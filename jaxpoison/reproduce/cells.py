@@ -1,0 +1,59 @@
+"""Measured cells, saved as they finish so that a rerun measures only what is missing."""
+
+import json
+import shutil
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import jax
+
+from jaxpoison import __version__
+from jaxpoison.errors import InputError, naming
+from jaxpoison.progress import progress_bar
+from jaxpoison.storage.arrays import require_version
+from jaxpoison.storage.atomic import write_whole
+from jaxpoison.storage.fingerprint import fingerprint
+
+FORMAT_VERSION = 1
+Values = dict[str, Any]
+
+
+class Cells:
+    """One file's values, by cell. A cell is a named tuple of all the settings that decide it."""
+
+    def __init__(self, path: Path, kind: Any) -> None:
+        self._path, self._kind = path, kind
+
+    def read(self) -> dict[Any, Values]:
+        if not self._path.exists():
+            return {}
+        with naming(self._path):
+            try:
+                saved = json.loads(self._path.read_bytes())
+                require_version(saved, FORMAT_VERSION)
+                return {self._kind(**row["cell"]): row["values"] for row in saved["cells"]}
+            except (json.JSONDecodeError, AttributeError, KeyError, TypeError) as error:
+                raise InputError(f"it is not a file of cells ({error!r})") from error
+
+    def fill(self, wanted: Sequence[Any], measure: Callable[[Any, Path], Values]) -> None:
+        """`measure` gets each missing cell, and a folder for its checkpoints."""
+        known = self.read()
+        missing = [cell for cell in dict.fromkeys(wanted) if cell not in known]
+        with progress_bar("cells", len(missing), bool(missing), unit="cell") as bar:
+            for cell in missing:
+                bar.set_postfix_str(" ".join(str(part) for part in cell if part is not None))
+                folder = self._path.with_name(f"{self._path.stem}-{fingerprint(cell)}")
+                started, values = time.perf_counter(), measure(cell, folder)
+                about = {"device": jax.devices()[0].device_kind, "version": __version__}
+                self._add(cell, values | about | {"seconds": round(time.perf_counter() - started)})
+                shutil.rmtree(folder, ignore_errors=True)
+                bar.update()
+
+    def _add(self, cell: Any, values: Values) -> None:
+        # Read again, since another command may be filling other cells of this file.
+        cells = self.read() | {cell: values}
+        rows = ",\n".join(json.dumps({"cell": k._asdict(), "values": v}) for k, v in cells.items())
+        text = f'{{"format_version": {FORMAT_VERSION}, "cells": [\n{rows}\n]}}\n'
+        write_whole(self._path, lambda path: path.write_text(text, "utf-8"))
