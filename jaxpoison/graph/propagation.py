@@ -4,7 +4,7 @@ On the device, nodes run along the last axis: `[channels, nodes]`. With a handfu
 is what lets sums and softmaxes over the classes vectorise.
 """
 
-from typing import Self
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
@@ -13,7 +13,7 @@ import scipy.sparse as sp
 from flax import struct
 from jax import Array
 
-from jaxpoison.graph.sparse import Matrix, to_device
+from jaxpoison.graph.sparse import Chunks, SparseMatrix, times_rows, to_device
 
 
 class Edits(struct.PyTreeNode):
@@ -51,7 +51,7 @@ class Edits(struct.PyTreeNode):
 class Adjacency(struct.PyTreeNode):
     """A + I of the graph that all episodes share. Methods take the episode's `Edits`."""
 
-    matrix: Matrix
+    matrix: Chunks | Array
     degree: Array
 
     @classmethod
@@ -59,7 +59,8 @@ class Adjacency(struct.PyTreeNode):
         """Nodes from number `real` on are injected."""
         looped = (adjacency + sp.eye_array(adjacency.shape[0], dtype=np.float32)).tocsr()
         matrix = to_device(looped, (real, real), adjacency.nnz - adjacency[:real, :real].nnz)
-        return cls(matrix, jnp.asarray(looped.sum(axis=1), jnp.float32))
+        rows = matrix.by_row if isinstance(matrix, SparseMatrix) else matrix
+        return cls(rows, jnp.asarray(looped.sum(axis=1), jnp.float32))
 
     def edits(self, edges: Array | None = None) -> Edits:
         """The log that holds `edges`; by default, none."""
@@ -70,17 +71,65 @@ class Adjacency(struct.PyTreeNode):
 
     def neighbour_sum(self, edits: Edits, values: Array) -> Array:
         """values @ (A + I), added edges included."""
-        total = values @ self.matrix
-        if not len(edits.edges):
-            return total
-        sent = values.at[:, edits.edges[:, ::-1].ravel()].get(mode="clip")
-        return total.at[:, edits.edges.ravel()].add(sent, mode="drop", wrap_negative_indices=False)
+        return _scaled_sum(self.matrix, edits.edges, jnp.ones_like(edits.degree), values)
 
     @jax.jit  # so that a step's many calls are traced once
     def propagate(self, edits: Edits, values: Array) -> Array:
         """values @ D^-1/2 (A + I) D^-1/2."""
-        scale = jax.lax.rsqrt(edits.degree)[None]
-        return scale * self.neighbour_sum(edits, scale * values)
+        return _scaled_sum(self.matrix, edits.edges, jax.lax.rsqrt(edits.degree), values)
+
+
+@jax.custom_vjp
+def _scaled_sum(matrix: Chunks | Array, edges: Array, scale: Array, values: Array) -> Array:
+    """values @ S (A + I) S, for the diagonal S of `scale`."""
+    return _episode_sums(matrix, edges[None], scale[None], values[None])[0]
+
+
+def _forward(*inputs: Any) -> tuple[Array, tuple]:
+    sums = _scaled_sum(*inputs)
+    return sums, (*inputs, sums)
+
+
+def _backward(kept: tuple, slope: Array) -> tuple:
+    matrix, edges, scale, values, sums = kept
+    returned = _scaled_sum(matrix, edges, scale, slope)
+    return None, None, (slope * sums + returned * values).sum(axis=0) / scale, returned
+
+
+_scaled_sum.defvjp(_forward, _backward)
+
+
+@jax.custom_batching.custom_vmap
+def _episode_sums(matrix: Chunks | Array, edges: Array, scales: Array, values: Array) -> Array:
+    """For `[episodes, channels, nodes]` values, as one wide product.
+
+    All is done with the nodes first, so the transposes between two calls in a row cancel.
+    """
+    episodes, channels, nodes = values.shape
+    scales = jnp.repeat(scales, channels, axis=0).T
+    table = values.reshape(-1, nodes).T * scales
+    sums = times_rows(matrix, table)
+    if edges.size:
+        # Each episode's part of a row becomes a row of its own. Unused slots stay out of range.
+        ends = edges * episodes + jnp.arange(episodes)[:, None, None]
+        sent = table.reshape(-1, channels).at[ends[..., ::-1].ravel()].get(mode="clip")
+        rows = sums.reshape(-1, channels).at[ends.ravel()]
+        sums = rows.add(sent, mode="drop", wrap_negative_indices=False).reshape(nodes, -1)
+    return (sums * scales).T.reshape(values.shape)
+
+
+@_episode_sums.def_vmap
+def _batched_sums(size: int, batched: list, matrix: Any, *inputs: Array) -> tuple[Array, bool]:
+    """A batch that shares the matrix becomes more episodes."""
+    if any(jax.tree.leaves(batched[0])):
+        axes = jax.tree.map(lambda is_batched: 0 if is_batched else None, batched)
+        return jax.vmap(_episode_sums.fun, tuple(axes))(matrix, *inputs), True
+    stacks = [
+        each if is_batched else jnp.broadcast_to(each, (size, *each.shape))
+        for each, is_batched in zip(inputs, batched[1:], strict=True)
+    ]
+    merged = (each.reshape(size * each.shape[1], *each.shape[2:]) for each in stacks)
+    return _episode_sums(matrix, *merged).reshape(stacks[-1].shape), True
 
 
 def normalised(adjacency: sp.csr_array) -> sp.csr_array:

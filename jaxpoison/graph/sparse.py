@@ -63,10 +63,11 @@ def _round_up(count: int) -> int:
 
 
 @jax.jit
-def _chunked_product(matrix: Chunks, dense: Array) -> Array:
-    """`dense @ matrix.T`."""
-    table = dense.T
-    # A scatter that adds nothing makes XLA store the transpose. Otherwise it fuses the transpose
+def times_rows(matrix: Chunks | Array, table: Array) -> Array:
+    """`matrix @ table`, where the long axis comes first, as gathers need."""
+    if not isinstance(matrix, Chunks):
+        return matrix @ table
+    # A scatter that adds nothing makes XLA store the table. Otherwise it fuses what made the table
     # into all the gathers below, which runs several times slower on a CPU.
     table = table.at[matrix.first[0][0, :1]].add(0, **IN_BOUNDS)
 
@@ -78,7 +79,12 @@ def _chunked_product(matrix: Chunks, dense: Array) -> Array:
         return sum(terms[1:], terms[0])
 
     rows = sums(matrix.first).at[matrix.rest_rows]
-    return rows.add(sums(matrix.rest), indices_are_sorted=True, **IN_BOUNDS).T
+    return rows.add(sums(matrix.rest), indices_are_sorted=True, **IN_BOUNDS)
+
+
+def _chunked_product(matrix: Chunks, dense: Array) -> Array:
+    """`dense @ matrix.T`."""
+    return times_rows(matrix, dense.T).T
 
 
 _product = jax.custom_batching.custom_vmap(_chunked_product)
