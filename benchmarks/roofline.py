@@ -62,7 +62,7 @@ def last_calls(run: Callable[[], Any]) -> dict[str, tuple]:
 
 
 def measured(function: Any, args: tuple, repeats: int, loops: int = 1) -> dict[str, float]:
-    """For one of the `repeats` that a call makes. XLA counts a loop's body once, not `loops` times."""
+    """For one of a call's `repeats`. XLA counts a loop's body once, not `loops` times."""
     cost = function.lower(*args).compile().cost_analysis()
     copies = jax.block_until_ready([copied(args) for _ in range(4)])
     seconds = median_seconds(lambda: function(*copies.pop()), 3) / repeats
@@ -78,7 +78,7 @@ def step(args: tuple, horizon: int) -> dict[str, float]:
 
 
 def main(graph: str = "cora_ml", facts: str = "wn18") -> None:
-    """A step is that of a whole batch, with its update. The oracle's figures are for one episode."""
+    """A step is that of a whole batch, with its update. The oracle's is for one episode."""
     print("limits a second", json.dumps(most := limits()))
     data, cfg = jaxpoison.datasets.load(graph), nipa.Config(episodes=8, batch=8, finalists=1)
     calls = last_calls(lambda: nipa.train(KEY, data, cfg))

@@ -33,7 +33,7 @@ def test_nipa(graph, settings, advice):
 @pytest.mark.parametrize("attack", [baselines.greedy, baselines.fga])
 def test_baselines_that_score_every_pair(attack):
     with pytest.raises(InputError, match="lower ratio"):
-        attack(KEY, datasets.synthetic(nodes=20_000), nipa.Config(ratio=0.5))
+        attack(KEY, datasets.synthetic(nodes=20_000), nipa.Config(ratio=0.5, search="exact"))
 
 
 @pytest.mark.parametrize(

@@ -25,7 +25,7 @@ from jaxpoison.storage.checkpoints import Checkpoint, Folder
 STARTS = 24
 
 
-def _steepest(_: None, arena: Arena, now: Standing, pace: Any = None) -> tuple[Array, ...]:
+def _steepest(arena: Arena, now: Standing) -> tuple[Array, ...]:
     """The edge of largest gradient, and the label of largest gradient for its injected end."""
     budget = arena.budget
     gains = now.influence.edge_gains(now.edits, now.fit, slice(budget.real, None))
@@ -35,8 +35,9 @@ def _steepest(_: None, arena: Arena, now: Standing, pace: Any = None) -> tuple[A
     return source - budget.real, partner, label
 
 
-def _steepest_edge(_: None, arena: Arena, now: Standing, pace: Any) -> tuple[Array, ...]:
-    node, partner, _ = _steepest(None, arena, now)
+def _steepest_edge(weights: None, arena: Arena, now: Standing, pace: Array) -> tuple[Array, ...]:
+    """A `strides.Chooser` that keeps the labels."""
+    node, partner, _ = _steepest(arena, now)
     return node, partner, now.labels[node]
 
 
@@ -44,7 +45,7 @@ def _descend(arena: Arena, labels: Array, relabel: Array) -> tuple[Plan, Array]:
     """Add the edge of largest gradient, refit, and repeat; return the plan and its objective."""
 
     def step(now: Standing, _: None) -> tuple[Standing, None]:
-        node, partner, label = _steepest(None, arena, now)
+        node, partner, label = _steepest(arena, now)
         labels = now.labels.at[node].set(jnp.where(relabel, label, now.labels[node]))
         edits = now.edits.add(arena.budget.real + node, partner)
         return Standing.of(arena, edits, labels, now), None

@@ -35,8 +35,9 @@ from jaxpoison.storage.fingerprint import fingerprint
 BELIEF_MODELS = 5  # as many as judge a poison by default, so that the two share compiled code
 # The most entries in one of the few dozen `[episodes, classes, nodes]` arrays of a step.
 BATCH_NUMBERS = 2**24
-# Steps times the numbers in each: about two minutes of learning on two cores.
-MOST_EXACT_WORK = 5e7
+# Steps times the numbers in each: about three minutes of learning on two cores. Short episodes are
+# played more often, so they count as `FEWEST_STEPS`.
+MOST_EXACT_WORK, FEWEST_STEPS = 5e7, 800
 # Bytes on the host and the device while an arena is built.
 NODE_OR_FEATURE_BYTES, ENTRY_BYTES = 1200, 100
 
@@ -107,7 +108,8 @@ class Setup:
             features = disguise.features
         else:
             features = draw_features(rng, graph.features.to_scipy(), budget.nodes, cfg.features)
-        is_large = budget.edges * budget.real * len(graph.classes) > MOST_EXACT_WORK
+        work = max(budget.edges, FEWEST_STEPS) * budget.real * len(graph.classes)
+        is_large = work > MOST_EXACT_WORK
         if cfg.search == "grouped" or (cfg.search == "auto" and is_large and cfg.can_group):
             degree = disguise.degrees.max() if disguise else math.ceil(budget.edges / budget.nodes)
             budget = budget.replace(groups=Groups.deal(rng, budget.real, budget.nodes, degree))

@@ -39,5 +39,6 @@ def total(arrays: Iterable[Array]) -> Array:
 
 
 def softmax(logits: Array) -> Array:
-    powers = jnp.exp(logits - class_max(logits)[None])
+    # Not `class_max`, under which XLA would work out the logits again for every class.
+    powers = jnp.exp(logits - logits.max(axis=0, keepdims=True))
     return powers / class_sum(powers)[None]

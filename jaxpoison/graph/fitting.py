@@ -55,7 +55,7 @@ class Model:
         raise NotImplementedError
 
     def labelled_passes(self, params: Any, task: Task, key: Array) -> Passes:
-        """All that an epoch reads: `noisy` at the training nodes, `clean` at the validation ones."""
+        """What an epoch reads: `noisy` at the training nodes, `clean` at the validation ones."""
         noisy, clean, state = self.passes(params, task, key)
         return Passes(noisy[:, task.idx_train], clean[:, task.idx_val], state)
 

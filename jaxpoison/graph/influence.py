@@ -57,8 +57,8 @@ class Influence(struct.PyTreeNode):
 
     def at(self, nodes: Array) -> Self:
         """The factors of some nodes only."""
-        factors = columns((self.outer, self.inner, self.dilution), nodes)
-        return type(self)(self.adjoint.at(nodes), *factors, self.shortfall)
+        outer, inner, dilution = columns((self.outer, self.inner, self.dilution), nodes)
+        return type(self)(self.adjoint.at(nodes), outer, inner, dilution, self.shortfall)
 
     def edge_gains(self, edits: Edits, fit: Linear, sources: Array | slice) -> Array:
         """`[sources, nodes]`: the first-order gain from linking each source to each node."""

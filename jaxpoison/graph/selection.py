@@ -40,7 +40,7 @@ def best_poison(
 
 
 def _shapes(setup: Setup) -> Shapes | None:
-    """Poisons of one budget share their shapes as they are, unless a defence cuts each its own way."""
+    """Poisons of one budget have one shape, unless a defence cuts each in its own way."""
     return Shapes() if setup.cfg.evade or isinstance(setup.cfg.model, Defended) else None
 
 

@@ -143,7 +143,7 @@ Matrix = SparseMatrix | Array
 
 
 def times_transposed(dense: Array, matrix: Matrix) -> Array:
-    """`dense @ matrix.T`. Along a long axis, a CPU runs it three times faster the other way round."""
+    """`dense @ matrix.T`. Along a long axis, a CPU runs it far faster the other way round."""
     if isinstance(matrix, Array):
         return jax.lax.optimization_barrier(matrix @ dense.T).T
     return dense @ matrix.T

@@ -97,7 +97,7 @@ def _one_stride(choose: Chooser, weights: Any, arena: Arena, walk: _Walk) -> _Wa
     at_once = None if jax.default_backend() == "cpu" else len(groups.nodes)
     picks = jax.lax.map(in_group, (groups.nodes, budget.by_group(now.edits)), batch_size=at_once)
 
-    def place(carry: tuple, pick: tuple[Array, ...]) -> tuple[tuple, None]:
+    def place(carry: tuple, pick: list[Array]) -> tuple[tuple, None]:
         (edits, labels), (source, partner, label, made) = carry, pick
         edits, made = edits.extend(source, partner, made)
         nodes = jnp.where(made, source - budget.real, budget.nodes)

@@ -106,8 +106,8 @@ class Trainer:
         self._learner, outcomes, returns = batched.finish(*now[:3], problem)
         if not np.isfinite(now.losses):
             raise FloatingPointError("Q-learning diverged: a reward or a Q-value is not finite")
-        loss = float(now.losses) / problem.horizon
-        batch = Batch(*to_host((outcomes, returns, now.episodes.steps)), loss)
+        loss, steps = float(now.losses) / problem.horizon, np.array(to_host(now.episodes.steps))
+        batch = Batch(to_host(outcomes), np.array(returns), steps, loss)
         if self._checkpoint.path:
             self._played.append(batch)
         return batch

@@ -4,6 +4,7 @@ import dataclasses
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
@@ -41,5 +42,5 @@ class Greedily:
     def __call__(self, policy: Any, arena: Arena, now: Standing, pace: Array) -> tuple[Array, ...]:
         state = State(now.edits, now.labels, now.fit, now.influence, None, pace, pace)
         env, key = Environment(arena, self.rules), jax.random.key(0)
-        node, partner, *label = decide(key, env, self.network, policy, state, np.float32(0), 1)[0]
+        node, partner, *label = decide(key, env, self.network, policy, state, jnp.zeros(()), 1)[0]
         return node, partner, label[0] if label else now.labels[node]

@@ -1,4 +1,4 @@
-"""The accelerators' code paths, run on whatever is here: lowered for a TPU, and with its rounding."""
+"""The accelerators' code paths on whatever is here: lowered for a TPU, and with its rounding."""
 
 import collections
 import contextlib
