@@ -1,10 +1,10 @@
 """A fresh Python process on Linux, with its time and peak memory."""
 
 import os
+import re
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 from pathlib import Path
 from typing import Any
@@ -22,13 +22,22 @@ def spawn(arguments: list[str], cache: str, limit: float) -> tuple[str, dict[str
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as errors:
         command, started = [sys.executable, *arguments], time.perf_counter()
         process = subprocess.Popen(command, stdout=out, stderr=errors, env=settings)
-        (timer := threading.Timer(limit, process.kill)).start()
-        _, status, usage = os.wait4(process.pid, 0)
-        timer.cancel()
-        about = {"seconds": time.perf_counter() - started, "peak_gib": usage.ru_maxrss / 2**20}
+        peak = 0.0
+        # Watched from here: the peak that Linux reports at the exit counts this process's too.
+        while process.poll() is None:
+            peak = max(peak, _peak_gib(process.pid))
+            if time.perf_counter() - started > limit:
+                process.kill()
+            time.sleep(0.02)
+        about = {"seconds": time.perf_counter() - started, "peak_gib": peak}
         out.seek(0), errors.seek(0)
         if about["seconds"] > limit:
             about["stopped"] = time.time()
-        elif status:
+        elif process.returncode:
             about["error"] = (errors.read().strip() or "killed").splitlines()[-1]
         return out.read(), about
+
+
+def _peak_gib(process: int) -> float:
+    found = re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{process}/status").read_text())
+    return int(found[1]) / 2**20 if found else 0.0

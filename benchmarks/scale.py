@@ -12,8 +12,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import tyro
+from inputs import arxiv_sized
 from processes import spawn
 
+from jaxpoison import datasets
 from jaxpoison.reproduce.cells import Cells
 
 JOBS = {
@@ -34,11 +36,7 @@ def measure(job: Job, dblp: Path | None) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as folder:
         paths = {"DBLP": str(dblp), "ARXIV": f"{folder}/arxiv.npz"}
         if job.name == "arxiv":
-            # In a process of its own, or its memory would count towards the job's.
-            script = (
-                f"from inputs import *; datasets.save({paths['ARXIV']!r}, arxiv_sized({job.seed}))"
-            )
-            spawn(["-c", script], folder, LIMIT_SECONDS)
+            datasets.save(paths["ARXIV"], arxiv_sized(job.seed))
         words = [paths.get(word, word) for word in JOBS[job.name].split()]
         options = ["--seed", str(job.seed), "--out", f"{folder}/run"]
         _, about = spawn(["-m", "jaxpoison", "attack", *words, *options], folder, LIMIT_SECONDS)

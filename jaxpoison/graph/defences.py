@@ -4,6 +4,7 @@ import dataclasses
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.linalg import lu, qr
 from scipy.sparse.linalg import LinearOperator, lsqr
 
 from jaxpoison.errors import require, require_choice, require_counts
@@ -49,8 +50,10 @@ class LowRank:
         adjacency, rng = graph.adjacency(), np.random.default_rng(0)
         width = min(self.rank + OVERSAMPLING, graph.num_nodes)
         basis = rng.standard_normal((graph.num_nodes, width), np.float32)
-        for _ in range(POWER_ITERATIONS):
-            basis = np.linalg.qr(adjacency @ (adjacency @ basis)).Q
+        for left in reversed(range(POWER_ITERATIONS)):
+            basis = adjacency @ (adjacency @ basis)
+            # LU keeps the span at a fraction of QR's cost, and only the last need be orthogonal.
+            basis = lu(basis, permute_l=True)[0] if left else qr(basis, mode="economic")[0]
         values, vectors = np.linalg.eigh(basis.T @ (adjacency @ basis))
         top = np.argsort(-np.abs(values))[: self.rank]
         rows, parts = (
