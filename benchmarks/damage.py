@@ -5,6 +5,7 @@ python benchmarks/damage.py --out damage.jsonl
 Every run is appended to `--out` as it ends, and a rerun skips those that are there.
 """
 
+import functools
 import itertools
 import json
 import time
@@ -31,6 +32,18 @@ def variant(
     return lambda key, graph, ratio: attack(key, graph, config(ratio=ratio, **settings))
 
 
+@functools.cache
+def foreign_policy() -> Any:
+    """Trained once, on the built-in synthetic graph."""
+    return nipa.train(
+        jax.random.key(0), jaxpoison.datasets.synthetic(), nipa.Config(batch=BATCH)
+    ).policy
+
+
+def transferred(key: jax.Array, graph: jaxpoison.Graph, cfg: nipa.Config) -> nipa.Result:
+    return nipa.attack(key, graph, foreign_policy(), cfg)
+
+
 # With learning off the order of episodes is immaterial, so they all run at once.
 FROZEN = hdqn.Config(learning_rate=0.0, epsilon_start=0.05, epsilon_end=0.05)
 METHODS = {
@@ -41,6 +54,7 @@ METHODS = {
     "untrained": variant(episodes=64, batch=64, learning=FROZEN),
     "nipa-wo": variant(nipa.train_without_labels),
     "nipa": variant(),
+    "transferred": variant(transferred),
     "literal-random": variant(baselines.random, features="literal"),
     "literal-nipa": variant(features="literal"),
     "paper": variant(config=nipa.Config.paper, batch=1),

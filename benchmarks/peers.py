@@ -22,8 +22,10 @@ FEATURE_LAYOUTS = ("dense", "coo", "csr")
 
 
 def tensor(matrix: sp.sparray, layout: str, device: str) -> torch.Tensor:
-    dense = torch.tensor(matrix.toarray(), dtype=torch.float32, device=device)
-    return {"dense": dense, "coo": dense.to_sparse(), "csr": dense.to_sparse_csr()}[layout]
+    entries = matrix.tocoo()
+    places, values = np.stack(entries.coords), entries.data.astype(np.float32)
+    coo = torch.sparse_coo_tensor(places, values, entries.shape, device=device).coalesce()
+    return {"dense": coo.to_dense, "coo": coo.coalesce, "csr": coo.to_sparse_csr}[layout]()
 
 
 def deeprobust_defences() -> ModuleType:

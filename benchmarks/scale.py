@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import tyro
+from cells import Cells
 from inputs import arxiv_sized
 from processes import spawn
 
 from jaxpoison import datasets
-from jaxpoison.reproduce.cells import Cells
 
 JOBS = {
     "cora_ml": "nipa cora_ml",
@@ -66,7 +66,7 @@ def main(
     """`dblp` has no public address in this form, so its job runs only if the file is given."""
     cells = Cells(out, Job)
     wanted = [Job(name, seed) for name in jobs if dblp or name != "dblp"]
-    cells.fill(wanted, lambda job, _: measure(job, dblp))
+    cells.fill(wanted, lambda job: measure(job, dblp))
     for job, values in cells.read().items():
         print(*job, json.dumps(values))
 

@@ -17,12 +17,12 @@ from typing import Any, Literal, NamedTuple
 
 import jax
 import tyro
+from cells import Cells
 from features import FEATURES
 from inputs import SIZES, Data
 from matplotlib.figure import Figure
 from processes import spawn
 
-from jaxpoison.reproduce.cells import Cells
 from jaxpoison.timing import Stopwatch
 
 Side = Literal["python", "command", "peer"]
@@ -148,7 +148,7 @@ def main(
     ]
     limits = {"python": limit, "command": limit, "peer": peer_limit}
     with tempfile.TemporaryDirectory() as folder:
-        cells.fill(wanted, lambda cell, _: measure(cell, Path(folder), limits[cell.side]))
+        cells.fill(wanted, lambda cell: measure(cell, Path(folder), limits[cell.side]))
     plot(cells.read(), kind, out / "speed.png")
     print(*(table(cells.read(), kind, side) for side in ("python", "command")), sep="\n\n")
 

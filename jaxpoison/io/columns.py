@@ -1,6 +1,7 @@
 """Which column of a table holds what: by its header, or as the user states it."""
 
 import dataclasses
+import functools
 import re
 from collections.abc import Mapping, Sequence
 
@@ -11,6 +12,7 @@ Stated = str | Sequence[str] | Mapping[str, str] | None
 REST, IGNORED = "...", "-"
 
 
+@functools.lru_cache(4096)  # telling a header asks this of the same few names many times
 def plain(name: object) -> str:
     """Without case, spaces or punctuation."""
     return re.sub(r"[\W_]", "", str(name).casefold())

@@ -1,8 +1,6 @@
 """Measured cells, saved as they finish so that a rerun measures only what is missing."""
 
 import json
-import shutil
-import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,7 +12,6 @@ from jaxpoison.errors import InputError, naming
 from jaxpoison.progress import progress_bar
 from jaxpoison.storage.arrays import require_version
 from jaxpoison.storage.atomic import write_whole
-from jaxpoison.storage.fingerprint import fingerprint
 
 FORMAT_VERSION = 1
 Values = dict[str, Any]
@@ -37,18 +34,14 @@ class Cells:
             except (json.JSONDecodeError, AttributeError, KeyError, TypeError) as error:
                 raise InputError(f"it is not a file of cells ({error!r})") from error
 
-    def fill(self, wanted: Sequence[Any], measure: Callable[[Any, Path], Values]) -> None:
-        """`measure` gets each missing cell, and a folder for its checkpoints."""
+    def fill(self, wanted: Sequence[Any], measure: Callable[[Any], Values]) -> None:
         known = self.read()
         missing = [cell for cell in dict.fromkeys(wanted) if cell not in known]
         with progress_bar("cells", len(missing), bool(missing), unit="cell") as bar:
             for cell in missing:
                 bar.set_postfix_str(" ".join(str(part) for part in cell if part is not None))
-                folder = self._path.with_name(f"{self._path.stem}-{fingerprint(cell)}")
-                started, values = time.perf_counter(), measure(cell, folder)
                 about = {"device": jax.devices()[0].device_kind, "version": __version__}
-                self._add(cell, values | about | {"seconds": round(time.perf_counter() - started)})
-                shutil.rmtree(folder, ignore_errors=True)
+                self._add(cell, measure(cell) | about)
                 bar.update()
 
     def _add(self, cell: Any, values: Values) -> None:

@@ -1,1 +1,0 @@
-"""The papers' tables and figures, measured afresh and set beside the published numbers."""
