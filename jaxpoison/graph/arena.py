@@ -38,6 +38,7 @@ BATCH_NUMBERS = 2**24
 # Steps times the numbers in each: about three minutes of learning on two cores. Short episodes are
 # played more often, so they count as `FEWEST_STEPS`.
 MOST_EXACT_WORK, FEWEST_STEPS = 5e7, 800
+MOST_LONG_EPISODES = 4
 # Bytes on the host and the device while an arena is built.
 NODE_OR_FEATURE_BYTES, ENTRY_BYTES = 1200, 100
 
@@ -128,7 +129,7 @@ class Setup:
     @property
     def long_episodes(self) -> int:
         """How many a grouped search plays, each from another first label."""
-        return min(self.batch, len(self.graph.classes))
+        return min(self.batch, len(self.graph.classes), MOST_LONG_EPISODES)
 
     def require_room(self, attack: str, needs: dict[str, float]) -> None:
         """Refuse an attack whose arena, model and own `needs` do not fit together."""

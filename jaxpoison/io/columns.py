@@ -12,10 +12,14 @@ Stated = str | Sequence[str] | Mapping[str, str] | None
 REST, IGNORED = "...", "-"
 
 
-@functools.lru_cache(4096)  # telling a header asks this of the same few names many times
 def plain(name: object) -> str:
     """Without case, spaces or punctuation."""
-    return re.sub(r"[\W_]", "", str(name).casefold())
+    return _plain(str(name))
+
+
+@functools.lru_cache(4096)  # telling a header asks this of the same few names many times
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.casefold())
 
 
 @dataclasses.dataclass(frozen=True)
