@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import tyro
-from cells import Cells
 from inputs import arxiv_sized
 from processes import spawn
 
 from jaxpoison import datasets
+from jaxpoison.storage.cells import Cells
 
 JOBS = {
     "cora_ml": "nipa cora_ml",

@@ -17,12 +17,12 @@ from typing import Any, Literal, NamedTuple
 
 import jax
 import tyro
-from cells import Cells
 from features import FEATURES
 from inputs import SIZES, Data
 from matplotlib.figure import Figure
 from processes import spawn
 
+from jaxpoison.storage.cells import Cells
 from jaxpoison.timing import Stopwatch
 
 Side = Literal["python", "command", "peer"]

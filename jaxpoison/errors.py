@@ -16,6 +16,10 @@ def require(condition: object, message: str) -> None:
         raise InputError(message)
 
 
+def require_seed(seed: int) -> None:
+    require(0 <= seed < 2**32, f"seed must be between 0 and {2**32 - 1}, not {seed}")
+
+
 def require_counts(config: object, *names: str) -> None:
     """Raise unless each named field of `config` is a whole number of at least 1."""
     for name in names:

@@ -1,24 +1,99 @@
+"""Runs the notebooks, and the short examples of the other pages, on small data."""
+
 import json
+import re
+import subprocess
+import sys
 from pathlib import Path
 
+import jax
 import matplotlib
+import pytest
+
+from jaxpoison import datasets
+
+ROOT = Path(__file__).parents[1]
+NOTEBOOKS = sorted(path.stem for path in (ROOT / "notebooks").glob("*.ipynb"))
+SMALL_AUDIT = {
+    "budgets": [0.01],
+    "victims": ["gcn"],
+    "defences": ["suspect-labels"],
+    "episodes": 32,
+}
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*non-interactive")
 
 
-def run(name):
+@pytest.fixture(autouse=True)
+def in_a_new_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     matplotlib.use("agg")
-    notebook = json.loads((Path(__file__).parents[1] / "notebooks" / name).read_text())
+
+
+def code_cells(name):
+    cells = json.loads((ROOT / "notebooks" / f"{name}.ipynb").read_text())["cells"]
+    return [cell for cell in cells if cell["cell_type"] == "code"]
+
+
+def run(name, **parameters):
     names = {}
-    for cell in notebook["cells"]:
-        if cell["cell_type"] == "code":
-            exec("".join(cell["source"]), names)
+    for cell in code_cells(name):
+        exec("".join(cell["source"]), names)
+        if "parameters" in cell["metadata"].get("tags", ()):
+            assert set(parameters) <= set(names)
+            names |= parameters
     return names
 
 
+def run_page(page, monkeypatch, stand_in):
+    small = datasets.load(stand_in)
+    monkeypatch.setattr(datasets, "load", lambda name: small)
+    names = {}
+    for code in re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL):
+        exec(code, names)
+    return names
+
+
+@pytest.mark.parametrize("name", NOTEBOOKS)
+def test_the_first_cell_installs_only_if_it_must_and_keeps_jax(name, monkeypatch):
+    commands, code = [], "".join(code_cells(name)[0]["source"])
+    monkeypatch.setattr(subprocess, "check_call", commands.append)
+    exec(code, {})
+    assert not commands
+    monkeypatch.setitem(sys.modules, "jaxpoison", None)
+    exec(code.replace('SOURCE = ""', 'SOURCE = "a.whl"'), {})
+    assert {"a.whl", f"jax=={jax.__version__}"} < set(commands[0])
+
+
 def test_the_nipa_notebook_runs():
-    names = run("nipa.ipynb")
+    names = run("nipa")
     assert names["attacked"].points_lost > names["control"].points_lost
 
 
 def test_the_rata_notebook_runs():
-    names = run("rata.ipynb")
+    names = run("rata")
     assert names["attacked"].effects["score"].drop > names["control"].effects["score"].drop
+
+
+def test_the_audit_notebook_runs():
+    assert run("audit", SETTINGS=SMALL_AUDIT)["found"].worst_drop > 0
+    assert "suspect" in Path("report.html").read_text("utf-8").lower()
+
+
+def test_the_throughput_notebook_runs():
+    assert all(len(rates) == 1 for rates in run("throughput", BATCHES=[8])["rates"].values())
+
+
+def test_the_readmes_example_runs(monkeypatch, capsys):
+    run_page("README.md", monkeypatch, "synthetic")
+    random, nipa = map(float, re.findall(r"(-?[\d.]+) points", capsys.readouterr().out))
+    assert nipa > random
+
+
+def test_the_rata_pages_example_runs(monkeypatch):
+    assert len(run_page("docs/rata.md", monkeypatch, "synthetic_kg")["result"].poison.facts)
+
+
+def test_the_audit_pages_example_runs(monkeypatch):
+    run_page("docs/audit.md", monkeypatch, "synthetic")
+    assert Path("audit", "report.html").exists()

@@ -34,14 +34,18 @@ class Cells:
             except (json.JSONDecodeError, AttributeError, KeyError, TypeError) as error:
                 raise InputError(f"it is not a file of cells ({error!r})") from error
 
-    def fill(self, wanted: Sequence[Any], measure: Callable[[Any], Values]) -> None:
+    def fill(
+        self, wanted: Sequence[Any], measure: Callable[[Any], Values | None], name: str = "cells"
+    ) -> None:
+        """A cell for which `measure` gives None stays missing."""
         known = self.read()
         missing = [cell for cell in dict.fromkeys(wanted) if cell not in known]
-        with progress_bar("cells", len(missing), bool(missing), unit="cell") as bar:
+        with progress_bar(name, len(missing), bool(missing), unit="cell") as bar:
             for cell in missing:
-                bar.set_postfix_str(" ".join(str(part) for part in cell if part is not None))
+                bar.set_postfix_str(" ".join(str(part) for part in cell if part))
                 about = {"device": jax.devices()[0].device_kind, "version": __version__}
-                self._add(cell, measure(cell) | about)
+                if (values := measure(cell)) is not None:
+                    self._add(cell, values | about)
                 bar.update()
 
     def _add(self, cell: Any, values: Values) -> None:
