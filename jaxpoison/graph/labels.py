@@ -28,8 +28,7 @@ def number_labels(labels: Sequence[Any]) -> Labels:
     None, NaN and blank mean no label. Among numbers, so do NA and the like, and so does -1, unless
     it is one of only two classes or there are other negative ones.
     """
-    plain = [None if _is_blank(label) else label for label in labels]
-    names = [label for label in dict.fromkeys(plain) if label is not None]
+    names = [label for label in dict.fromkeys(labels) if not _is_blank(label)]
     require(names, "no node has a label")
     doubtful = [name for name in names if isinstance(name, str) and name.lower() in MISSING]
     values: dict[Any, Any] = {name: _whole(name) for name in names if name not in doubtful}
@@ -42,7 +41,7 @@ def number_labels(labels: Sequence[Any]) -> Labels:
         ranks = {value: rank for rank, value in enumerate(distinct)}
         values = {name: ranks[v] if distinct[0] < 0 else v for name, v in values.items()}
     classes = {number: name for name, number in reversed(values.items()) if number >= 0}
-    numbered = np.array([values.get(label, UNLABELLED) for label in plain], np.int64)
+    numbered = np.array([values.get(label, UNLABELLED) for label in labels], np.int64)
     return Labels(numbered, classes, changes)
 
 

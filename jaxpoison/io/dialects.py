@@ -89,7 +89,7 @@ def sniff(head: Sample, is_header: Callable[[list[str]], bool], fewest: int) -> 
     marked = sum(any(mark in line for mark in DELIMITERS) for line in used)
     marks = DELIMITERS + " " * (2 * marked < len(used))
     readings = []
-    for mark in marks:
+    for mark in [marks[0], *(m for m in marks[1:] if any(m in line for line in head.lines))]:
         dialect = Dialect(mark, byte_order_mark=head.byte_order_mark)
         rows = [dialect.split(line) for line in head.lines]
         filled = [sum(map(bool, row)) for row in rows]
