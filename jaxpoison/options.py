@@ -189,6 +189,7 @@ class NipaGrid(Grid):
     parts: tuple[NipaPart, ...] | None = None
     """All unless given, as for every option below."""
     method: Annotated[tuple[GraphMethod, ...] | None, tyro.conf.arg(name="methods")] = None
+    """For Table 4 and the figures."""
     setting: Annotated[tuple[str, ...] | None, tyro.conf.arg(name="settings")] = None
     """default or paper; or rows of the ablation and the variants."""
     ratio: Annotated[tuple[float, ...] | None, tyro.conf.arg(name="ratios")] = None
@@ -206,7 +207,9 @@ class RataGrid(Grid):
     parts: tuple[Literal["table1", "table2", "figure1", "ablation"], ...] | None = None
     """All unless given, as for every option below."""
     model: Annotated[tuple[PaperModel, ...] | None, tyro.conf.arg(name="models")] = None
+    """The victims."""
     method: Annotated[tuple[FactMethod, ...] | None, tyro.conf.arg(name="methods")] = None
+    """criage attacks distmult only."""
     percent: Annotated[tuple[float, ...] | None, tyro.conf.arg(name="percents")] = None
     """Budgets, as percentages of what direct-add spends."""
     risk: Annotated[tuple[Literal["sum", "max"], ...] | None, tyro.conf.arg(name="risks")] = None

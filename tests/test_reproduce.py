@@ -115,7 +115,7 @@ def test_missing_data_is_not_run_and_stops_nothing(reproduce, out, real_data, mo
 def test_bad_options_name_their_cause(reproduce, out, options, message):
     with pytest.raises(SystemExit, match=message):
         reproduce(options)
-    assert not out.exists()
+    assert not any(out.glob("*"))
 
 
 def test_nothing_of_the_users_is_lost_or_mixed_up(reproduce, out, tmp_path, graph):

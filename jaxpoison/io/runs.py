@@ -47,11 +47,7 @@ def running(
                 overwrite or (own / REPORT).exists(),
                 f"{path} already exists; choose another --out, or pass --overwrite",
             )
-    try:
-        own.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=own).close()
-    except OSError as error:
-        raise InputError(f"cannot write to the folder {folder}: {error.strerror}") from error
+    require_writable(own, folder)
     sweep(folder)
     sweep(own)
     try:
@@ -64,6 +60,15 @@ def running(
         path.unlink()
     for each in (own, *others):
         shutil.rmtree(each, ignore_errors=True)
+
+
+def require_writable(folder: Path, name: Path) -> None:
+    """Make `folder` now, so that no work is done for nothing. Errors call it `name`."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise InputError(f"cannot write to the folder {name}: {error.strerror}") from error
 
 
 def write(own: Path, files: Writers, report: dict[str, Any]) -> None:

@@ -10,6 +10,7 @@ from typing import Any
 import jax
 
 from jaxpoison.errors import InputError, require, require_seed
+from jaxpoison.io.runs import require_writable
 from jaxpoison.reproduce import sources, tables
 from jaxpoison.reproduce.grid import Options, Paper
 from jaxpoison.storage.atomic import write_together
@@ -49,6 +50,7 @@ def run(
             f"{out} holds cells of other data named {cell.data}; choose another --out",
         )
     missing = [] if draw_only else [cell for cell in wanted if cell not in known]
+    require_writable(out, out)
     try:
         refusals = _measure(paper, saved, missing, load, out)
     finally:
