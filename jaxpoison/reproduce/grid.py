@@ -10,7 +10,7 @@ from jaxpoison.reproduce.plots import Plot
 from jaxpoison.storage.cells import Values
 
 # Values by axis. An option replaces a tuple, and picks from a list. Other axes keep their defaults.
-Block = dict[str, tuple | list]
+Block = dict[str, Any]
 Options = Mapping[str, Sequence[Any]]
 
 

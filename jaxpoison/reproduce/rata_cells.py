@@ -14,7 +14,7 @@ from jaxpoison.kg.spending import EMPTY_POISON
 from jaxpoison.storage.cells import Values
 
 VICTIMS = 2  # for each seed
-QUICK = {"targets": 20, "episodes": 12, "training": kg.Training(epochs=3)}
+QUICK: dict[str, Any] = {"targets": 20, "episodes": 12, "training": kg.Training(epochs=3)}
 SETTINGS = {
     "default": rata.Config(),
     "paper": rata.Config.paper(),
