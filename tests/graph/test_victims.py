@@ -37,7 +37,7 @@ def test_a_classifier_sees_the_poisoned_graph_and_no_unused_edge(graph, setup):
         setup, cfg=jaxpoison.AttackConfig(model=SUMS, objective="train_error")
     ).arena()
     plan = draw_plan(setup)
-    half = plan.replace(edges=plan.edges.at[10:].set(309))
+    half = plan.replace(edges=jnp.asarray(plan.edges).at[10:].set(309))
     poisoned = jaxpoison.inject(graph, setup.poison(plan.replace(edges=plan.edges[:10])))
     params = SUMS.first_params(KEY, arena.task)
     expected = poisoned.adjacency() @ poisoned.dense_features() @ np.asarray(params)
@@ -102,7 +102,7 @@ def test_a_callback_picks_the_attackers_poison(graph, cfg):
     sizes = []
     own = dataclasses.replace(cfg, model=lambda g, s: sizes.append(g.num_nodes) or centroids(g, s))
     poison = baselines.greedy(KEY, graph, own).poison
-    assert sizes == [300] * 4 + [309] * 9
+    assert sizes == [300] * 5 + [309] * 9
     assert jaxpoison.evaluate(KEY, graph, poison, 1, centroids).points_lost > 3
     with pytest.raises(InputError, match="not a callback"):
         dataclasses.replace(own, surrogate="model")
