@@ -22,6 +22,7 @@ class Part:
         columns: from the values of a row's seeds to its figures.
         published: the paper's figures for a cell, if it has any.
         quick: the options that `--quick` stands for, or None if it skips this part.
+        reads: a value without which a cell does not count.
     """
 
     blocks: list[Block]
@@ -29,6 +30,7 @@ class Part:
     published: Callable[[Any], Values] = lambda cell: {}
     quick: Options | None = None
     plot: Plot | None = None
+    reads: str = "clean"
 
     @property
     def axes(self) -> list[str]:

@@ -42,9 +42,8 @@ def _damage(runs: list[Values]) -> Values:
 
 
 def _statistics(runs: list[Values]) -> Values:
-    found = [run["statistics"] for run in runs if "statistics" in run]
-    means = {name: np.mean([each[name] for each in found]) for name in found[0]} if found else {}
-    return {"seeds": len(found)} | (means or {"status": "not run"})
+    found = [run["statistics"] for run in runs]
+    return {name: np.mean([each[name] for each in found]) for name in found[0]}
 
 
 PARTS = {
@@ -65,6 +64,7 @@ PARTS = {
         _statistics,
         published.statistics,
         QUICK,
+        reads="statistics",
     ),
     "figure3": Part(
         [FIGURE | {"degree": tuple(map(float, range(3, 11)))}],

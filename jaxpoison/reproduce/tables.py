@@ -24,7 +24,7 @@ def rows_of(part: Part, kind: Any, cells: dict[Any, Values], quick: bool) -> lis
     for cell in part.cells(kind, {"seed": [0]}, quick):
         runs[cell] = []
     for cell, values in cells.items():
-        if cell.quick == quick and part.holds(cell):
+        if cell.quick == quick and part.reads in values and part.holds(cell):
             runs[cell._replace(seed=0)].append(values)
     order = [*dict.fromkeys(cell.data for cell in runs)]
     points = sorted(runs, key=lambda cell: order.index(cell.data))

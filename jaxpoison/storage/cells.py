@@ -42,7 +42,9 @@ class Cells:
         missing = [cell for cell in dict.fromkeys(wanted) if cell not in known]
         with progress_bar(name, len(missing), bool(missing), unit="cell") as bar:
             for cell in missing:
-                bar.set_postfix_str(" ".join(str(part) for part in cell if part))
+                bar.set_postfix_str(
+                    " ".join(str(part) for part in cell if part and part is not True)
+                )
                 about = {"device": jax.devices()[0].device_kind, "version": __version__}
                 if (values := measure(cell)) is not None:
                     self._add(cell, values | about)
