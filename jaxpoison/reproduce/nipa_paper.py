@@ -54,7 +54,9 @@ PARTS = {
         _damage,
         published.damage,
         QUICK,
-        Plot("NIPA, Table 4", ("data", "setting"), "method", "ratio", "points_lost"),
+        Plot(
+            "NIPA, Table 4", ("data", "setting"), "method", "ratio", "points_lost", lone_points=True
+        ),
     ),
     "table5": Part(
         [
@@ -70,7 +72,7 @@ PARTS = {
         [FIGURE | {"degree": tuple(map(float, range(3, 11)))}],
         _damage,
         quick=QUICK_FIGURE | {"degree": [3.0, 10.0]},
-        plot=Plot(f"NIPA, Figure 3 {NO_NUMBERS}", PANELS, "method", "degree", "accuracy"),
+        plot=Plot(f"NIPA, Figure 3 {NO_NUMBERS}", PANELS, "method", "degree", "points_lost"),
     ),
     "figure4": Part(
         [FIGURE | {"removed": tuple(tenth / 10 for tenth in range(10))}],

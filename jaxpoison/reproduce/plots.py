@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -15,17 +16,20 @@ MOST_COLUMNS = 3
 
 @dataclasses.dataclass(frozen=True)
 class Plot:
-    """Names of columns. A panel is drawn if it has a measured row; a line with no `x` is level."""
+    """Names of columns. A line with no `x` is level."""
 
     title: str
     panels: tuple[str, ...]
     line: str
     x: str
     y: str
+    lone_points: bool = False  # also draw panels that are measured at only one `x`
 
     def draw(self, rows: list[Values], label: str, path: Path) -> None:
         measured = [row for row in rows if row["seeds"]]
-        panels = [*dict.fromkeys(map(self._panel, measured))]
+        points = dict.fromkeys((self._panel(row), row[self.x]) for row in measured)
+        counts = Counter(panel for panel, _ in points)
+        panels = [panel for panel in counts if self.lone_points or counts[panel] > 1] or [*counts]
         colours = {k: f"C{i}" for i, k in enumerate(dict.fromkeys(row[self.line] for row in rows))}
         across = min(len(panels), 2 if len(panels) == 4 else MOST_COLUMNS)
         down = math.ceil(len(panels) / across)

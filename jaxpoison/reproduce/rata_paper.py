@@ -38,7 +38,7 @@ def _table(title: str, plausibility: str, quick: Any) -> Part:
         common | {"method": ["criage"], "model": ["distmult"]},
         common | {"method": ["rata", "random-facts", "greedy-facts"], "percent": PERCENTS},
     ]
-    plot = Plot(title, ("data", "model"), "method", "percent", "mrr_kept")
+    plot = Plot(title, ("data", "model"), "method", "percent", "mrr_kept", lone_points=True)
     return Part(blocks, _damage, published.ranks, quick, plot)
 
 
