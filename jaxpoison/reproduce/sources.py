@@ -8,6 +8,7 @@ from typing import Any
 from jaxpoison import datasets
 from jaxpoison.errors import require
 from jaxpoison.io import npz
+from jaxpoison.kg.data import KnowledgeGraph
 
 # The paper's text names it, but it has no public address in this form.
 LOCAL_GRAPH = "dblp"
@@ -25,6 +26,7 @@ def load(source: str, seed: int, kind: type) -> Any:
         require(path.is_file(), f"{path.name} is not in the folder that JAXPOISON_DATA names")
         data: Any = npz.read(path, seed, largest_component=True)
     else:
-        data = datasets.load(source, seed)
+        is_facts = source == "synthetic" and kind is KnowledgeGraph
+        data = datasets.load("synthetic_kg" if is_facts else source, seed)
     require(isinstance(data, kind), f"{source} is a {type(data).__name__}, not a {kind.__name__}")
     return data
