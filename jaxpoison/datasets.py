@@ -39,12 +39,7 @@ def load(
     "head,tail,relation", or their headings, as in "id=paper,label=venue".
     """
     require(seed >= 0, f"seed must not be negative, but is {seed}")
-    names = {_plain(name): name for name in NAMES + KG_NAMES}
-    name = names.get(_plain(data)) if isinstance(data, str) else None
-    path = Path(data).expanduser()
-    # The user's own copy, perhaps edited, must not give way to a download of the same name.
-    if name and any(path.glob("train*" if name in KG_NAMES else "nodes.*")):
-        name = None
+    name, path = name_of(data), Path(data).expanduser()
     stated = columns, node_columns, edge_columns
     require(not (name and any(stated)), f"{name} is a named data set, whose columns are known")
     if name == "synthetic":
@@ -58,7 +53,7 @@ def load(
     if name in KG_FOLDERS:
         files = KG_FOLDERS[name].items()
         return openke.read_files([locate(f"{name}/{f}", at) for f, at in files], announced=False)
-    known = ", ".join(names.values())
+    known = ", ".join(NAMES + KG_NAMES)
     require(path.exists(), f"{data} is neither a file, a folder nor a data set ({known})")
     return layouts.read(path, seed, *stated)
 
@@ -84,6 +79,15 @@ def save(
     path.mkdir(parents=True, exist_ok=True)
     write_together(path, writers)
     return files
+
+
+def name_of(data: str | os.PathLike[str]) -> str | None:
+    """The named data set that `data` stands for, if any."""
+    names = {_plain(name): name for name in NAMES + KG_NAMES}
+    name = names.get(_plain(data)) if isinstance(data, str) else None
+    # The user's own copy, perhaps edited, must not give way to a download of the same name.
+    is_own = any(Path(data).expanduser().glob("train*" if name in KG_NAMES else "nodes.*"))
+    return None if is_own else name
 
 
 def _plain(name: str) -> str:

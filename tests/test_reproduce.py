@@ -131,7 +131,8 @@ def test_nothing_of_the_users_is_lost_or_mixed_up(reproduce, out, tmp_path, grap
     with pytest.raises(SystemExit, match="not a Graph"):
         reproduce(RANDOM, data=["synthetic_kg"])
     assert len(saved(out)) == 1
-    assert [*sources.by_name(["a/b.tar.gz", "c/"])] == ["b", "c"]
+    given = ["a/b.tar.gz", "c/", "Cora-ML", "data/cora_ml.npz", "dblp"]
+    assert [*sources.by_name(given)] == ["b", "c", "cora_ml", "cora_ml-own", "dblp"]
 
 
 def test_the_ablation_leads_from_the_paper_to_the_default():

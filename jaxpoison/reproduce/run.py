@@ -43,16 +43,21 @@ def run(
     def load(name: str, seed: int) -> Any:
         return sources.load(given.get(name, name), seed, paper.data_type)
 
-    digests = {name: fingerprint(load(name, 0)) for name in given}
+    missing = [] if draw_only else [cell for cell in wanted if cell not in known]
+    digests, refusals = {name: fingerprint(load(name, 0)) for name in given}, []
+    for name in dict.fromkeys(cell.data for cell in missing if cell.data not in given):
+        try:
+            digests[name] = fingerprint(load(name, 0))
+        except InputError as error:
+            refusals.append(f"{name}: {error}")
     for cell, values in known.items():
         require(
             len({values.get("digest"), digests.get(cell.data)} - {None}) < 2,
             f"{out} holds cells of other data named {cell.data}; choose another --out",
         )
-    missing = [] if draw_only else [cell for cell in wanted if cell not in known]
     require_writable(out, out)
     try:
-        refusals = _measure(paper, saved, missing, load, out)
+        refusals += _measure(paper, saved, missing, load, digests, out)
     finally:
         if known := saved.read():
             write_together(out, tables.writers(paper, known, quick))
@@ -84,15 +89,10 @@ def _wanted(paper: Paper, parts: Sequence[str] | None, options: Options, quick: 
 
 
 def _measure(
-    paper: Paper, saved: Cells, missing: list[Any], load: Callable, out: Path
+    paper: Paper, saved: Cells, missing: list[Any], load: Callable, digests: Values, out: Path
 ) -> list[str]:
     """Returns why any cells were left out. One that is refused does not stop the others."""
-    digests, refusals = {}, []
-    for name in dict.fromkeys(cell.data for cell in missing):
-        try:
-            digests[name] = fingerprint(load(name, 0))
-        except InputError as error:
-            refusals.append(f"{name}: {error}")
+    refusals = []
 
     def measure(folder: Path, cell: Any) -> Values | None:
         try:

@@ -15,13 +15,13 @@ LOCAL_GRAPH = "dblp"
 
 
 def by_name(given: Sequence[str]) -> dict[str, str]:
-    named = {Path(each).resolve().name.partition(".")[0] or each: each for each in given}
+    named = {_name(each): each for each in given}
     require(len(named) == len(set(given)), f"two data sets would share a name: {' '.join(given)}")
     return named
 
 
 def load(source: str, seed: int, kind: type) -> Any:
-    if source == LOCAL_GRAPH and not Path(source).exists():
+    if _is_local_graph(source):
         path = Path(os.environ.get("JAXPOISON_DATA", ""), f"{source}.npz").expanduser()
         require(path.is_file(), f"{path.name} is not in the folder that JAXPOISON_DATA names")
         data: Any = npz.read(path, seed, largest_component=True)
@@ -30,3 +30,17 @@ def load(source: str, seed: int, kind: type) -> Any:
         data = datasets.load("synthetic_kg" if is_facts else source, seed)
     require(isinstance(data, kind), f"{source} is a {type(data).__name__}, not a {kind.__name__}")
     return data
+
+
+def _is_local_graph(source: str) -> bool:
+    return source == LOCAL_GRAPH and not Path(source).exists()
+
+
+def _name(source: str) -> str:
+    """A file is not prepared as a named data set is, so it must not pass for one."""
+    if _is_local_graph(source):
+        return source
+    if name := datasets.name_of(source):
+        return name
+    stem = Path(source).resolve().name.partition(".")[0] or source
+    return stem + "-own" * (stem in (*datasets.NAMES, *datasets.KG_NAMES, LOCAL_GRAPH))
