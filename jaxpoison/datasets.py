@@ -86,8 +86,14 @@ def name_of(data: str | os.PathLike[str]) -> str | None:
     names = {_plain(name): name for name in NAMES + KG_NAMES}
     name = names.get(_plain(data)) if isinstance(data, str) else None
     # The user's own copy, perhaps edited, must not give way to a download of the same name.
-    is_own = any(Path(data).expanduser().glob("train*" if name in KG_NAMES else "nodes.*"))
-    return None if is_own else name
+    if name and any(Path(data).expanduser().glob("train*" if name in KG_NAMES else "nodes.*")):
+        return None
+    return name
+
+
+def for_facts(data: str) -> str:
+    """Where facts are wanted, "synthetic" means the synthetic ones."""
+    return "synthetic_kg" if data == "synthetic" else data
 
 
 def _plain(name: str) -> str:

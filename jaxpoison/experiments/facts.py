@@ -115,7 +115,7 @@ def read_targets(given: str | None) -> Any:
 
 
 def _load(data: str, seed: int, columns: dict[str, Any]) -> kg.KnowledgeGraph:
-    loaded = datasets.load("synthetic_kg" if data == "synthetic" else data, seed, **columns)
+    loaded = datasets.load(datasets.for_facts(data), seed, **columns)
     if not isinstance(loaded, kg.KnowledgeGraph):
         raise InputError(f"{data} is a graph of labelled nodes, not a knowledge graph; try nipa")
     return loaded

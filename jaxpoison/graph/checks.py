@@ -77,6 +77,14 @@ def sparse_rows(name: str, data: Any, indices: Any, indptr: Any, shape: Any) -> 
     return result
 
 
+def canonical(values: Any) -> sp.csr_array:
+    """A copy without repeated entries or stored zeros."""
+    rows = sp.csr_array(values, copy=True)
+    rows.sum_duplicates()
+    rows.eliminate_zeros()
+    return rows
+
+
 def matrix(name: str, values: Any) -> sp.csr_array:
     if not sp.issparse(values):
         values = np.asarray(values)

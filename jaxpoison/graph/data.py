@@ -26,9 +26,7 @@ class SparseRows(struct.PyTreeNode):
     @classmethod
     def of(cls, matrix: Any) -> Self:
         """Copy a dense or SciPy matrix."""
-        rows = sp.csr_array(matrix, copy=True)
-        rows.sum_duplicates()
-        rows.eliminate_zeros()
+        rows = checks.canonical(matrix)
         return cls(rows.data, rows.indices, rows.indptr, rows.shape)
 
     def to_scipy(self) -> sp.csr_array:

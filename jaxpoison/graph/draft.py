@@ -100,9 +100,7 @@ class Draft:
             changes += ["no features, so each node gets a one-hot row"]
             return sp.eye_array(self.size, dtype=np.float32, format="csr")
         features = checks.matrix("features", self.features)
-        filled = features.copy()
-        filled.sum_duplicates()
-        filled.eliminate_zeros()
+        filled = checks.canonical(features)
         changes += counted((np.diff(filled.indptr) == 0).sum(), "all-zero feature row", "kept")
         if filled.nnz and needs_levelling(filled):
             changes += counted(features.shape[1], "feature", "standardised for the built-in models")

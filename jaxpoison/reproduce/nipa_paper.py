@@ -10,12 +10,13 @@ from jaxpoison.reproduce import nipa_cells, published
 from jaxpoison.reproduce.grid import Block, Paper, Part
 from jaxpoison.reproduce.nipa_cells import STEPS, VARIANTS, Cell
 from jaxpoison.reproduce.plots import Plot
+from jaxpoison.reproduce.published import RATIOS
 from jaxpoison.reproduce.tables import spread
 from jaxpoison.storage.cells import Values
 
 SMALL = ("cora_ml", "citeseer")
 ALL = (*SMALL, "pubmed", "dblp")
-SEEDS, RATIOS = (0, 1, 2, 3, 4), (0.01, 0.02, 0.05, 0.1)
+SEEDS = (0, 1, 2, 3, 4)
 ATTACKS: Block = {"setting": ["default", "paper"], "method": [*METHODS], "seed": SEEDS}
 FIGURE: Block = {"data": SMALL, "ratio": [0.01, 0.02], **ATTACKS}
 NIPA: Block = {"method": ["nipa"], "seed": SEEDS}

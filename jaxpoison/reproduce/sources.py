@@ -26,8 +26,7 @@ def load(source: str, seed: int, kind: type) -> Any:
         require(path.is_file(), f"{path.name} is not in the folder that JAXPOISON_DATA names")
         data: Any = npz.read(path, seed, largest_component=True)
     else:
-        is_facts = source == "synthetic" and kind is KnowledgeGraph
-        data = datasets.load("synthetic_kg" if is_facts else source, seed)
+        data = datasets.load(datasets.for_facts(source) if kind is KnowledgeGraph else source, seed)
     require(isinstance(data, kind), f"{source} is a {type(data).__name__}, not a {kind.__name__}")
     return data
 
