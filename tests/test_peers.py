@@ -26,7 +26,7 @@ def test_pyg_round_trip(cfg, seed):
     data.val_mask = torch.stack([data.val_mask] * 2, dim=1)
     again = jaxpoison.from_pyg(data, seed + 1)
     assert (again.adjacency() != poisoned.adjacency()).nnz == 0
-    both = (each.replace(origin=None, edges=None) for each in (again, poisoned))
+    both = (each.replace(origin=None, edges=None, drawn=()) for each in (again, poisoned))
     jax.tree.map(np.testing.assert_array_equal, *both)
 
 

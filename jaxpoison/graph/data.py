@@ -43,6 +43,7 @@ class Graph(struct.PyTreeNode):
         idx_train, idx_val, idx_test: disjoint node numbers.
         idx_injected: the nodes that an attack added.
         origin: the names and the form in which it came, if it had any.
+        drawn: the parts of the split, such as "idx_val", that were drawn rather than given.
     """
 
     edges: np.ndarray
@@ -53,6 +54,7 @@ class Graph(struct.PyTreeNode):
     idx_test: np.ndarray
     idx_injected: np.ndarray
     origin: Origin | None = struct.field(pytree_node=False, default=None, compare=False, repr=False)
+    drawn: tuple[str, ...] = struct.field(pytree_node=False, default=(), compare=False)
 
     @classmethod
     def create(
@@ -99,6 +101,11 @@ class Graph(struct.PyTreeNode):
     @property
     def num_edges(self) -> int:
         return len(self.edges)
+
+    @property
+    def featureless(self) -> bool:
+        """Whether the features are one-hot rows that stand in for none."""
+        return bool(self.origin and self.origin.featureless)
 
     @property
     def classes(self) -> np.ndarray:
@@ -178,5 +185,6 @@ class Graph(struct.PyTreeNode):
             labels=labels,
             idx_injected=checks.node_numbers("idx_injected", self.idx_injected, size),
             origin=self.origin,
+            drawn=self.drawn,
             **split,
         )

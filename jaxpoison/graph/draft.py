@@ -13,7 +13,7 @@ from jaxpoison.graph import checks
 from jaxpoison.graph.labels import number_labels
 from jaxpoison.graph.origin import Origin
 from jaxpoison.graph.scaling import needs_levelling
-from jaxpoison.graph.split import complete_split
+from jaxpoison.graph.split import PARTS, complete_split
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -58,12 +58,15 @@ class Draft:
         split = self._split(labels, seed, changes)
         fields = {"edges": edges, "features": features, "labels": labels, **split}
         fields["idx_injected"] = checks.node_numbers("idx_injected", self.injected, size)
-        if self.ids is not None or classes:
+        fields["drawn"] = tuple(part for part in PARTS if self.split.get(part) is None)
+        # Arrays and .npz files hold the stand-in for no features as it is: an identity matrix.
+        featureless = self.features is None or (self.source is None and _is_identity(features))
+        if self.ids is not None or classes or featureless:
             fields["origin"] = Origin(
                 ids=range(size) if self.ids is None else self.ids,
                 classes=classes,
                 feature_names=tuple(self.feature_names),
-                featureless=self.features is None,
+                featureless=featureless,
                 changes=tuple(changes),
                 source=self.source,
             )
@@ -139,3 +142,8 @@ class Draft:
         unseen = np.setdiff1d(labels[labels >= 0], labels[split["idx_train"]])
         changes += counted(len(unseen), "class", "without a training node")
         return split
+
+
+def _is_identity(rows: sp.csr_array) -> bool:
+    size = rows.shape[0]
+    return rows.shape[1] == size == rows.count_nonzero() and bool((rows.diagonal() == 1).all())

@@ -76,8 +76,7 @@ def to_networkx(graph: Graph) -> Any:
     if isinstance(source, _Source):
         network, known = source.network.copy(), len(source.network)
     else:
-        featureless = graph.origin and graph.origin.featureless
-        widths = () if featureless else ((FEATURES[0], graph.features.shape[1]),)
+        widths = () if graph.featureless else ((FEATURES[0], graph.features.shape[1]),)
         source, network, known = _Source(None, widths=widths), nx.Graph(), 0
     ids, labels = graph.node_ids, graph.label_names
     rows = graph.features.to_scipy()[known:].toarray() if source.widths else None

@@ -39,7 +39,7 @@ def _blank_source(graph: Graph) -> Source:
     origin, width = graph.origin, graph.features.shape[1]
     names = origin.feature_names if origin else ()
     if len(names) != width:
-        names = () if origin and origin.featureless else tuple(f"x{i}" for i in range(width))
+        names = () if graph.featureless else tuple(f"x{i}" for i in range(width))
 
     def blank(name: str, roles: tuple[str, ...], *others: str) -> Table:
         headings = [*roles, *others]

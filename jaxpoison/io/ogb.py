@@ -142,7 +142,7 @@ def _write_grown(graph: Graph, stem: str, path: Path) -> None:
         return
     if stem == "edge":
         new: Any = edges.T
-    elif stem == "node-feat" and not (graph.origin and graph.origin.featureless):
+    elif stem == "node-feat" and not graph.featureless:
         new = graph.features.to_scipy()[source.size :].toarray().T
     elif stem == "node-label":
         new = [["nan" if name is None else str(name) for name in graph.label_names[source.size :]]]

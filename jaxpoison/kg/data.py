@@ -29,6 +29,8 @@ class KnowledgeGraph:
     test: np.ndarray
     # What the reader kept for the writer.
     source: Any = dataclasses.field(default=None, compare=False)
+    # The parts, of "valid" and "test", that were held out of the given training facts.
+    drawn: tuple[str, ...] = dataclasses.field(default=(), compare=False)
 
     def __post_init__(self) -> None:
         for kind in ("entities", "relations"):
@@ -91,7 +93,7 @@ class KnowledgeGraph:
         return self.with_parts(self.ids(facts), self.valid, self.test)
 
     def with_parts(self, train: np.ndarray, valid: np.ndarray, test: np.ndarray) -> Self:
-        return type(self)(self.entities, self.relations, train, valid, test, self.source)
+        return dataclasses.replace(self, train=train, valid=valid, test=test)
 
     def with_source(self, source: Any) -> Self:
         twin = copy.copy(self)

@@ -36,9 +36,9 @@ def tidy_parts(
         for i, part in enumerate(parts):
             rows[part] = "train", spare[i * count : (i + 1) * count]
             changes += counted(count, "fact", f"held out as {part}")
-    kg = whole.with_parts(
-        *(getattr(whole, part).take(some, axis=0) for part, some in rows.values())
-    )
+    facts = (getattr(whole, part).take(some, axis=0) for part, some in rows.values())
+    drawn = tuple(part for part in PARTS if rows[part][0] != part)
+    kg = KnowledgeGraph(whole.entities, whole.relations, *facts, drawn=drawn)
     if "valid" in given or "test" in given:
         held = np.sort(np.concatenate([codes["valid"], codes["test"]]))
         leaked = among(held, kg.training_codes).sum()

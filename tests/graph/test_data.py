@@ -17,7 +17,8 @@ def create(adjacency=RING, features=None, labels=LABELS, **split):
 
 
 def assert_same(first, second):
-    jax.tree.map(np.testing.assert_array_equal, first, second)
+    both = (each.replace(origin=None, drawn=()) for each in (first, second))
+    jax.tree.map(np.testing.assert_array_equal, *both)
 
 
 def test_untidy_edges_become_a_simple_graph():
@@ -37,6 +38,31 @@ def test_given_parts_are_kept_and_unlabelled_nodes_left_out():
     graph = create(labels=np.where(np.arange(40) < 30, LABELS, -1), idx_train=[5, 2])
     assert graph.idx_train.tolist() == [5, 2]
     assert sorted([5, 2, *graph.idx_val, *graph.idx_test]) == list(range(30))
+
+
+@pytest.mark.parametrize("labels", [LABELS, ["a", "b"] * 20])
+def test_a_graph_without_features_stays_so_in_every_form(labels, tmp_path):
+    graph, poison = create(labels=labels), jaxpoison.Injection.create(RING[:1], [0], [(40, 3)])
+    jaxpoison.datasets.save(tmp_path / "graph.npz", graph)
+    for each in (
+        graph,
+        Graph.create(**jaxpoison.to_arrays(graph)),
+        jaxpoison.from_jraph(jaxpoison.to_jraph(graph)),
+        jaxpoison.datasets.load(tmp_path / "graph.npz"),
+    ):
+        assert each.featureless
+        np.testing.assert_array_equal(jaxpoison.inject(each, poison).dense_features(), np.eye(41))
+    assert not create(features=RING).featureless
+
+
+def test_the_parts_that_were_drawn_are_remembered():
+    assert create().drawn == ("idx_train", "idx_val", "idx_test")
+    graph = create(idx_train=range(20), idx_test=range(20, 40))
+    poison = jaxpoison.Injection.create(RING[:1], [0], [(40, 3)])
+    assert jaxpoison.inject(graph, poison).drawn == ("idx_val",)
+    facts = [(f"e{i % 7}", "r", f"e{i % 11}") for i in range(70)]
+    assert jaxpoison.from_triples(facts).with_facts(facts[:1]).drawn == ("valid", "test")
+    assert jaxpoison.from_triples(facts[5:], test=facts[:5]).drawn == ("valid",)
 
 
 def test_jraph_round_trip(graph):

@@ -233,7 +233,9 @@ def test_an_edited_graph_and_one_without_files_are_saved_as_they_are(tmp_path, g
     assert by_name(datasets.load(tmp_path / "cut")) == by_name(edited)
     datasets.save(tmp_path / "plain", graph)
     again = datasets.load(tmp_path / "plain" / "edges.csv")
-    jax.tree.map(np.testing.assert_array_equal, again.replace(origin=None), graph)
+    jax.tree.map(
+        np.testing.assert_array_equal, again.replace(origin=None, drawn=graph.drawn), graph
+    )
     with pytest.raises(InputError, match="already exists"):
         datasets.save(tmp_path / "in", read)
 

@@ -27,7 +27,7 @@ def test_a_poisoned_graph_round_trips_with_its_split(graph, path):
     npz.write(poisoned, path)
     loaded = jaxpoison.datasets.load(str(path), seed=5)
     assert (loaded.adjacency() != poisoned.adjacency()).nnz == 0
-    chex.assert_trees_all_equal(loaded.replace(edges=None), poisoned.replace(edges=None))
+    chex.assert_trees_all_equal(loaded.replace(edges=None), poisoned.replace(edges=None, drawn=()))
 
 
 def test_a_file_keeps_nodes_outside_the_largest_component(graph, path):
@@ -46,7 +46,7 @@ def test_other_ways_to_save_the_same_graph(graph, path):
         labels=graph.labels[:, None].astype(float),
         idx_train=mask,
     )
-    chex.assert_trees_all_equal(loaded, graph)
+    chex.assert_trees_all_equal(loaded, graph.replace(drawn=()))
 
 
 def test_double_precision_features_are_not_rounded(graph, path):

@@ -36,7 +36,7 @@ def folder(graph, tmp_path):
 
 def assert_same(first, second):
     assert (first.adjacency() != second.adjacency()).nnz == 0
-    first, second = (each.replace(origin=None, edges=None) for each in (first, second))
+    first, second = (each.replace(origin=None, edges=None, drawn=()) for each in (first, second))
     jax.tree.map(np.testing.assert_array_equal, first, second)
 
 
