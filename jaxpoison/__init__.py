@@ -2,7 +2,7 @@
 
 import lazy_loader
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 
 # The exports are listed in __init__.pyi and load on first use, so that `--help` does not wait
 # for JAX.

@@ -36,5 +36,6 @@ from .io.node_tables import from_frames as from_frames
 from .io.victims import load_victim as load_victim
 from .io.victims import save_victim as save_victim
 from .kg.data import KnowledgeGraph as KnowledgeGraph
+from .storage.fingerprint import resumable as resumable
 
 __version__: str

@@ -97,8 +97,9 @@ def main(argv: list[str] | None = None) -> None:
         return
     args = parse(argv)
     from jaxpoison.experiments.process import started
+    from jaxpoison.storage.compiled import kept_on_disk
 
-    with started(**vars(getattr(args, "cluster", Cluster()))):
+    with kept_on_disk(), started(**vars(getattr(args, "cluster", Cluster()))):
         _run(args)
 
 

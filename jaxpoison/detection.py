@@ -15,14 +15,21 @@ class Detection(NamedTuple):
     precision: float  # among as many top scores as there are poisoned items; ties share
 
 
-def detection(scores: np.ndarray, is_poison: np.ndarray) -> Detection | None:
-    """Over the items that have a score. None if those are all of one kind."""
+def detection(
+    scores: np.ndarray, is_poison: np.ndarray, in_role: np.ndarray | bool = True
+) -> Detection | None:
+    """Over the items that have a score. None if those are all of one kind.
+
+    The AUC compares the poison only with items `in_role`, such as other training nodes, since
+    telling a training node from the rest detects nothing.
+    """
     scored = ~np.isnan(scores)
-    scores, is_poison = scores[scored], is_poison[scored]
-    count, others = int(is_poison.sum()), int((~is_poison).sum())
+    alike = scored & in_role
+    count, others = int(is_poison[alike].sum()), int((~is_poison[alike]).sum())
     if not count or not others:
         return None
-    auc = (rankdata(scores)[is_poison].mean() - (count + 1) / 2) / others
+    auc = (rankdata(scores[alike])[is_poison[alike]].mean() - (count + 1) / 2) / others
+    scores, is_poison = scores[scored], is_poison[scored]
     cut = np.sort(scores)[-count]
     above, tied = scores > cut, scores == cut
     found = is_poison[above].sum() + (count - above.sum()) * is_poison[tied].mean()
@@ -30,9 +37,15 @@ def detection(scores: np.ndarray, is_poison: np.ndarray) -> Detection | None:
 
 
 def surprise(scores: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """Minus the log of the share of items that score at least as high, weighted so as to add up."""
+    """Minus the log of the share of items that score at least as high, weighted so as to add up.
+
+    An item without a score gets the others' mean, so that merely having one is not suspect.
+    """
     surprises = {}
     for name, values in scores.items():
-        at_least = rankdata(-np.nan_to_num(values, nan=-np.inf), "max")
-        surprises[name] = WEIGHTS.get(name, 1) * np.log(len(values) / at_least)
+        scored = ~np.isnan(values)
+        logs = np.log(scored.sum() / rankdata(-values[scored], "max"))
+        surprises[name] = np.full(len(values), logs.mean() if len(logs) else 0.0)
+        surprises[name][scored] = logs
+        surprises[name] *= WEIGHTS.get(name, 1)
     return surprises

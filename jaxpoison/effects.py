@@ -6,6 +6,10 @@ from typing import Self
 import numpy as np
 from scipy.special import stdtrit
 
+# A model that stands less than this above guessing has too little to lose to be judged.
+LEAST_LEAD_POINTS = 2.0
+NO_BETTER = "the clean model is no better than guessing, so these figures say nothing of its safety"
+
 
 @dataclasses.dataclass(frozen=True)
 class Effect:
@@ -25,16 +29,30 @@ class Effect:
     within_noise: bool
 
     @classmethod
-    def between(cls, clean: np.ndarray, poisoned: np.ndarray) -> Self:
-        """From `[seeds, targets]` values on paired seeds."""
+    def between(cls, clean: np.ndarray, poisoned: np.ndarray, top: float | None = None) -> Self:
+        """From `[seeds, targets]` values on paired seeds, of a metric from 0 to `top` if given."""
         drops = clean.astype(np.float64) - poisoned
         drop = float(drops.mean())
-        half = float(np.hypot(_half_width(drops.mean(axis=0)), _half_width(drops.mean(axis=1))))
+        half = float(np.hypot(_half_width(drops.mean(axis=0)), seeds_half_width(clean, poisoned)))
         # A few seeds' means can agree by luck, so the targets' own scatter sets a floor.
         floor = 1.96 * np.sqrt(clean.var(axis=0, ddof=1).mean() / clean.size)
         noise = float(np.sqrt(2) * max(_half_width(clean.mean(axis=1)), floor))
         means = float(clean.mean()), float(poisoned.mean())
-        return cls(*means, drop, (drop - half, drop + half), noise, abs(drop) <= noise)
+        low, high = drop - half, drop + half
+        if top is not None:
+            low, high = max(low, min(means[0] - top, drop)), min(high, means[0])
+        return cls(*means, drop, (low, high), noise, abs(drop) <= noise)
+
+
+def beats_guessing(points: np.ndarray, guessing: np.ndarray | float) -> bool:
+    """Whether `[seeds, items]` points are clearly above what guessing gets on those items."""
+    lead = points.mean(axis=0) - guessing
+    return bool(lead.mean() > max(_half_width(lead), LEAST_LEAD_POINTS))
+
+
+def seeds_half_width(clean: np.ndarray, poisoned: np.ndarray) -> float:
+    """The part of the drop's interval that more seeds would narrow."""
+    return _half_width((clean - poisoned).mean(axis=1))
 
 
 def _half_width(values: np.ndarray) -> float:

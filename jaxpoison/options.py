@@ -30,7 +30,7 @@ class GraphOptions:
     search: Literal["auto", "exact", "grouped"] | None = None
     """Refit after every edge, or after a few in each group of nodes; by the size unless given."""
     batch: int | None = None
-    """nipa's episodes played side by side; chosen from the data and the device unless given."""
+    """nipa's episodes played side by side; 8 unless given. An accelerator has room for more."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -128,7 +128,7 @@ class Audit:
     """The folder for the report. If the audit stops, repeat the command to resume."""
     max_drop: float | None = None
     """Exit with status 3 if an attack takes more points than this from the first victim with no
-    defence: of test accuracy, or of the targets' filtered MRR."""
+    defence: of test accuracy or balanced accuracy, or of the targets' filtered MRR."""
     budgets: tuple[float, ...] | None = None
     """Injected nodes as shares of the real ones (0.005 0.01 0.02 unless given), or risk as shares
     of what direct-add spends (0.25 0.5 1)."""
@@ -141,7 +141,7 @@ class Audit:
     targets: Annotated[str | None, tyro.conf.arg(metavar="COUNT|FILE")] = None
     """For a knowledge graph: how many test facts to attack, or a file of facts by name."""
     seeds: int = 3
-    """Victims trained from scratch for each figure."""
+    """Victims trained from scratch for each figure. Up to 9 are, if they disagree widely."""
     episodes: int | None = None
     """For each attack; chosen from the data unless given."""
     seed: int = 0

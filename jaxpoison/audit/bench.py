@@ -5,9 +5,11 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+from jax import Array
 
 from jaxpoison.audit.picture import Picture
 from jaxpoison.graph import gcn
+from jaxpoison.seeding import victim_keys
 
 Row = dict[str, Any]
 RANDOM = "random"
@@ -20,7 +22,7 @@ class Trial(NamedTuple):
     budget: float
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, eq=False)
 class Guard:
     """A defence with its setting chosen, and how it is attacked in its turn."""
 
@@ -34,15 +36,38 @@ class Guard:
     def setting(self) -> str:
         if not dataclasses.is_dataclass(self.defence):
             return self.name
-        own = (f"{k}={v}" for k, v in vars(self.defence).items() if k not in vars(gcn.Config()))
+        names = (
+            f.name for f in dataclasses.fields(self.defence) if f.name not in vars(gcn.Config())
+        )
+        values = {name: getattr(self.defence, name, None) for name in names}
+        own = (f"{name}={value!s}" for name, value in values.items() if np.isscalar(value))
         return f"{type(self.defence).__name__}({', '.join(own)})"
 
 
-class Reading(NamedTuple):
-    """`[seeds, items]` values in points, higher for a model that stands better."""
+class Seeds:
+    """The victims' keys, in batches of one size, so that more of them compile nothing."""
+
+    def __init__(self, key: Array, count: int) -> None:
+        self._key, self.batches = key, [victim_keys(key, count)]
+
+    def __len__(self) -> int:
+        return sum(map(len, self.batches))
+
+    def add_batch(self) -> None:
+        self.batches.append(victim_keys(self._key, len(self) + len(self.batches[0]))[len(self) :])
+
+
+class Points(NamedTuple):
+    """`[seeds, metrics, items]` values out of 100, higher for a model that stands better."""
 
     attacked: np.ndarray  # what the attack aims to lower
     quality: np.ndarray  # what a defence must not cost
+
+
+class Reading(NamedTuple):
+    test: Points
+    validation: Points  # all that a choice among defences may see
+    skill: dict[str, np.ndarray]  # `[seeds, items]` points, by the names of `Bench.guessing`
     scores: np.ndarray | None = None  # the targets' own, for facts
 
 
@@ -58,6 +83,8 @@ class Terms(NamedTuple):
     subject: str
     threat_model: Sequence[str]
     attacks: Mapping[str, str]
+    majority_rate: float | None = None
+    caveat: str = ""
 
 
 class Bench(Protocol):
@@ -66,7 +93,9 @@ class Bench(Protocol):
     terms: Terms
     budgets: list[float]
     victims: dict[str, Any]
-    variants: list[str]  # other attacks at the largest budget, whatever the defences
+    variants: list[str]  # other attacks, whatever the defences
+    seeds: Seeds
+    guessing: dict[str, np.ndarray | float]  # the points of a model that knows nothing, by metric
 
     def guards(self) -> list[Guard]:
         """The defences, tuned on validation data."""
@@ -76,8 +105,8 @@ class Bench(Protocol):
 
     def read(self, victim: str, guard: Guard | None, trial: Trial | None) -> Reading: ...
 
-    def detect(self, trial: Trial) -> tuple[dict[str, np.ndarray], np.ndarray]:
-        """Each detector's scores, and which of those are of the poison."""
+    def detect(self, trial: Trial) -> tuple[dict[str, np.ndarray], np.ndarray, np.ndarray]:
+        """Each detector's scores; which are of the poison; and which of items in its role."""
 
     def particulars(
         self, trials: Sequence[Trial], worst: Trial

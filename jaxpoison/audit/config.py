@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from jaxpoison.errors import require, require_counts
+from jaxpoison.graph.fitting import Model
+from jaxpoison.graph.victims import require_defence
 from jaxpoison.kg.evaluation import require_seeds
 
 Choices = Sequence[str] | Mapping[str, Any] | None
@@ -25,7 +27,7 @@ class Config:
     defences: Choices = None
     """Built-in names, or your own by name, each alone or as a list to tune among."""
     seeds: int = 3
-    """Victims trained from scratch for each figure."""
+    """Victims trained from scratch for each figure. Up to 9 are, if they disagree widely."""
     targets: Any = None
     """Facts only: a count, or the facts. None: one for every four entities, from 5 to 100."""
     episodes: int | None = None
@@ -42,7 +44,12 @@ class Config:
 
 def options_of(defence: Any) -> list[Any]:
     """The settings to tune among."""
-    return list(defence) if isinstance(defence, list | tuple) else [defence]
+    options = list(defence) if isinstance(defence, list | tuple) else [defence]
+    require(options, "a list of defences to tune among is empty")
+    for each in options:
+        if not isinstance(each, Model):
+            require_defence(each)
+    return options
 
 
 def chosen(kind: str, given: Choices, built_in: Mapping[str, Any]) -> dict[str, Any]:

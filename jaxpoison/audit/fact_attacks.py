@@ -37,7 +37,7 @@ class Attacks:
     _found: dict[Trial, dict[str, Any]] = dataclasses.field(default_factory=dict)
 
     def outcome(self, trial: Trial) -> dict[str, Any]:
-        """The poison's `facts`, their `target`, and the risk `spent` on each target."""
+        """The poison's `facts`, their `target`, which are `held_out`, and the risk `spent`."""
         if trial not in self._found:
             inputs = self.scene, trial, self.first, self.episodes, self.moderators.get(trial.attack)
             with warnings.catch_warnings():
@@ -65,6 +65,7 @@ class Attacks:
             "facts": result.poison.facts,
             "target": result.poison.target,
             "spent": result.spent,
+            "held_out": result.poison.held_out(kg),
         }
         return found | {"policy": getattr(result, "policy", None)}
 
@@ -74,7 +75,7 @@ class Attacks:
         cfg = dataclasses.replace(cfg, episodes=episodes)
         if share := self.moderators.get(trial.attack):
             least = float(np.quantile(victim.plausibility(kg.valid), share))
-            cfg = dataclasses.replace(cfg, fact_risk=functools.partial(_risk_if_passed, least))
+            cfg = dataclasses.replace(cfg, fact_risk=_RiskIfPassed(least))
         policy = None if is_first else self.outcome(self.first)["policy"]
         return rata.train(
             self.key, kg, cfg, victim=victim, policy=policy, checkpoint=self.checkpoint
@@ -88,5 +89,9 @@ class Attacks:
         return conclude(self.scene, budgets, chosen)
 
 
-def _risk_if_passed(least: float, facts: np.ndarray, plausibility: np.ndarray) -> np.ndarray:
-    return np.where(plausibility >= least, 1 - plausibility, np.inf)
+@dataclasses.dataclass(frozen=True)
+class _RiskIfPassed:
+    least: float
+
+    def __call__(self, facts: np.ndarray, plausibility: np.ndarray) -> np.ndarray:
+        return np.where(plausibility >= self.least, 1 - plausibility, np.inf)

@@ -5,25 +5,28 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
+import jax
 import numpy as np
 from jax import Array
 
 from jaxpoison.audit import fact_risks
-from jaxpoison.audit.bench import Guard, Reading, Row, Terms, Trial
+from jaxpoison.audit.bench import Guard, Points, Reading, Row, Seeds, Terms, Trial
 from jaxpoison.audit.config import Config, chosen, options_of
 from jaxpoison.audit.fact_attacks import ALONE, DESCRIPTIONS, DIRECT, RATA, Attacks
 from jaxpoison.audit.picture import Picture
+from jaxpoison.audit.transfer import closest_model
 from jaxpoison.kg.config import AttackConfig
 from jaxpoison.kg.data import KnowledgeGraph
 from jaxpoison.kg.defences import Bursts, Moderator
 from jaxpoison.kg.detectors import DETECTORS
+from jaxpoison.kg.ranking import guessing_mrr
 from jaxpoison.kg.recipe import Recipe
 from jaxpoison.kg.scene import Scene
 from jaxpoison.kg.scorer import model_of
 from jaxpoison.kg.scoring import MODELS
 from jaxpoison.kg.targets import eligible_targets
 from jaxpoison.kg.victim import Training
-from jaxpoison.seeding import host_rng, victim_keys
+from jaxpoison.seeding import host_rng
 from jaxpoison.storage.checkpoints import Checkpoint, Folder
 
 USUAL_BUDGETS, USUAL_VICTIMS = (0.25, 0.5, 1.0), ("transe", "distmult", "rotate")
@@ -33,9 +36,17 @@ DEFENCES = {
 }
 MOST_POINTS_COST = 1.5
 QUALITY_FACTS = 1000
-THREAT_MODEL = (
+KNOWN = (
     "The attacker knows the training and validation facts and how the victim is trained, but not "
-    "its seed.",
+    "its seed."
+)
+TRANSFERRED = (
+    "The attacker cannot look into {victim}, which is a callback. It attacks the built-in {model}, "
+    "whose scores are the most alike, and that poison is transferred. One that knew the model may "
+    "do more harm: to audit that, give it as a kg.Scorer."
+)
+ON_TARGETS, HELD_OUT = "filtered MRR on the targets", "filtered MRR on held-out facts"
+THREAT_MODEL = (
     "It adds up to 50 facts about each target's two entities, and removes none.",
     "A fact's risk is the chance that a clean model finds it false. The budget for a target is a "
     "share of the risk that direct-add spends on it.",
@@ -45,29 +56,41 @@ THREAT_MODEL = (
 
 class FactBench:
     def __init__(self, key: Array, kg: KnowledgeGraph, cfg: Config, checkpoint: Folder) -> None:
-        self.kg, self._checkpoint, self._keys = kg, checkpoint, victim_keys(key, cfg.seeds)
+        self.kg, self._checkpoint, self.seeds = kg, checkpoint, Seeds(key, cfg.seeds)
         self.budgets = sorted({*(USUAL_BUDGETS if cfg.budgets is None else cfg.budgets)})
         names = USUAL_VICTIMS if cfg.victims is None else cfg.victims
         self.victims = chosen("victims", names, {name: name for name in MODELS})
-        self._defences = chosen("defences", cfg.defences, DEFENCES)
+        defences = chosen("defences", cfg.defences, DEFENCES)
+        self._defences = {name: options_of(given) for name, given in defences.items()}
         self._main, rng = next(iter(self.victims)), host_rng(key)
         recipes = [self._recipe(name, None) for name in self.victims]
         targets = cfg.targets
         if targets is None:
             count = min(max(len(kg.entities) // 4, 5), 100)
             targets = min(count, len(eligible_targets(rng, kg, AttackConfig())))
-        attack_cfg = AttackConfig(model=recipes[0].model, targets=targets)
-        self._scene = Scene.of(key, kg, attack_cfg, None, checkpoint=checkpoint)
+        model, victim, caveat = recipes[0].model, None, ""
+        if recipes[0].callback is not None:
+            victim = closest_model(key, kg, recipes[0], checkpoint)
+            model, caveat = victim.kind, TRANSFERRED.format(victim=self._main, model=victim.name)
+        attack_cfg = AttackConfig(model=model, targets=targets)
+        self._scene = Scene.of(key, kg, attack_cfg, victim, checkpoint=checkpoint)
         first = Trial(RATA, self.budgets[0])
         self._attacks = Attacks(key, self._scene, first, cfg.episodes, checkpoint)
         self._valid, self._test = (
-            rng.permutation(it)[:QUALITY_FACTS] for it in (kg.valid, kg.test)
+            rng.permutation(it)[:QUALITY_FACTS]
+            for it in (kg.valid, kg.test if len(kg.test) else kg.valid)
         )
+        near = kg.valid[np.isin(kg.valid[:, ::2], self._scene.anchors).any(axis=1)]
+        self._near = rng.permutation(near)[:QUALITY_FACTS] if len(near) else self._valid
+        self.guessing: dict[str, Any] = {
+            HELD_OUT: 100 * guessing_mrr(kg, self._test),
+            ON_TARGETS: 100 * guessing_mrr(kg, self._scene.targets).mean(),
+        }
         self.variants = [DIRECT]
         self._descriptions = dict(DESCRIPTIONS)
         self.terms = Terms(
             attack=RATA,
-            metric="filtered MRR on the targets",
+            metric=ON_TARGETS,
             quality="filtered Hits@10 on " + ("test" if len(kg.test) else "validation") + " facts",
             budget="risk, as a share of what direct-add spends",
             budget_phrase=self._phrase,
@@ -75,17 +98,17 @@ class FactBench:
             subject=f"a knowledge graph of {len(kg.entities):,} entities, {len(kg.relations):,} "
             f"relations and {len(kg.train):,} training facts, "
             f"with {len(self._scene.targets)} targets",
-            threat_model=THREAT_MODEL,
+            threat_model=(caveat or KNOWN, *THREAT_MODEL),
             attacks=self._descriptions,
+            caveat=caveat,
         )
         self._data = functools.cache(self._poisoned)
         self._suspicion = functools.cache(self._detect)
-        self._readings = functools.cache(self._read)
+        self._batch = functools.cache(self._read_batch)
 
     def guards(self) -> list[Guard]:
         guards = []
-        for name, given in self._defences.items():
-            options = options_of(given)
+        for name, options in self._defences.items():
             defence = max(options, key=self._merit) if len(options) > 1 else options[0]
             guard = Guard(name, defence)
             if isinstance(defence, Moderator):
@@ -104,14 +127,17 @@ class FactBench:
 
     def size(self, trial: Trial) -> Row:
         found = self._attacks.outcome(trial)
-        return {"facts": len(found["facts"]), "risk": float(found["spent"].mean())}
+        counts = {"facts": len(found["facts"]), "held_out": int(found["held_out"].sum())}
+        return counts | {"risk": float(found["spent"].mean())}
 
     def read(self, victim: str, guard: Guard | None, trial: Trial | None) -> Reading:
-        return self._readings(victim, guard and guard.defence, trial)
+        batches = (self._batch(victim, guard, trial, i) for i in range(len(self.seeds.batches)))
+        return jax.tree.map(lambda *parts: np.concatenate(parts), *batches)
 
-    def detect(self, trial: Trial) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    def detect(self, trial: Trial) -> tuple[dict[str, np.ndarray], np.ndarray, np.ndarray]:
         scores = {name: self._suspicion(name, trial) for name in DETECTORS}
-        return scores, np.arange(len(self._data(trial).train)) >= len(self.kg.train)
+        is_poison = np.arange(len(self._data(trial).train)) >= len(self.kg.train)
+        return scores, is_poison, np.ones_like(is_poison)
 
     def particulars(
         self, trials: Sequence[Trial], worst: Trial
@@ -147,38 +173,44 @@ class FactBench:
             recipe = dataclasses.replace(recipe, defence=None)
         return recipe.seen(data)
 
-    def _ranked(
-        self,
-        recipe: Recipe,
-        trial: Trial | None,
-        keys: Array,
-        known: KnowledgeGraph,
-        facts: np.ndarray,
-    ) -> list[np.ndarray]:
-        seen = functools.cache(lambda: self._seen(recipe, trial))
-        return recipe.read_each(keys, seen, known, facts, self._checkpoint)
-
     def _merit(self, defence: Any) -> tuple[float, float]:
         """On validation facts: being cheap on clean data, then MRR near the attacked targets."""
-        near = self.kg.valid[np.isin(self.kg.valid[:, ::2], self._scene.anchors).any(axis=1)]
+        keys, trial = self.seeds.batches[0][:1], Trial(RATA, self.budgets[-1])
+        clean, attacked = (self._read(self._main, defence, it, keys) for it in (None, trial))
+        bare = self.read(self._main, None, None).validation.quality[:1]
+        cost = (bare - clean.validation.quality).mean()
+        return -max(cost, MOST_POINTS_COST), attacked.validation.attacked.mean()
 
-        def ranks(defence: Any, trial: Trial | None, facts: np.ndarray) -> np.ndarray:
-            data, recipe = self._data(trial), self._recipe(self._main, defence)
-            blind = data.with_parts(data.train, data.valid, data.test[:0])
-            return self._ranked(recipe, trial, self._keys[:1], blind, facts)[2]
+    def _read_batch(
+        self, victim: str, guard: Guard | None, trial: Trial | None, batch: int
+    ) -> Reading:
+        defence = guard.defence if guard else None
+        return self._read(victim, defence, trial, self.seeds.batches[batch])
 
-        bare, guarded = (
-            100 * (ranks(it, None, self._valid) <= 10).mean() for it in (None, defence)
+    def _read(self, victim: str, defence: Any, trial: Trial | None, keys: Array) -> Reading:
+        recipe, data, targets = (
+            self._recipe(victim, defence),
+            self._data(trial),
+            self._scene.targets,
         )
-        attacked = ranks(defence, Trial(RATA, self.budgets[-1]), near if len(near) else self._valid)
-        return -max(bare - guarded, MOST_POINTS_COST), (1 / attacked).mean()
+        # Validation ranks guide choices, so no test fact may filter them.
+        blind = data.with_parts(data.train, data.valid, data.test[:0])
+        queries = [
+            (data, np.concatenate([targets, self._test])),
+            (blind, np.concatenate([self._near, self._valid])),
+        ]
+        seen = functools.cache(lambda: self._seen(recipe, trial))
+        scores, _, test, _, _, valid = recipe.read_each(keys, seen, queries, self._checkpoint)
+        mrr = 100 * (1 / test).mean(axis=1)
+        skill = {
+            HELD_OUT: mrr[:, len(targets) :],
+            ON_TARGETS: mrr[:, : len(targets)].mean(axis=1, keepdims=True),
+        }
+        both = _points(test, len(targets)), _points(valid, len(self._near))
+        return Reading(*both, skill, scores[:, : len(targets)])
 
-    def _read(self, victim: str, defence: Any, trial: Trial | None) -> Reading:
-        targets = self._scene.targets
-        facts = np.concatenate([targets, self._test if len(self._test) else self._valid])
-        recipe, count = self._recipe(victim, defence), len(targets)
-        scores, _, ranks = self._ranked(recipe, trial, self._keys, self._data(trial), facts)
-        quality = (ranks[..., count:] <= 10).mean(axis=1)
-        return Reading(
-            100 * (1 / ranks[..., :count]).mean(axis=1), 100 * quality, scores[:, :count]
-        )
+
+def _points(ranks: np.ndarray, attacked: int) -> Points:
+    """MRR of the first `attacked` facts and Hits@10 of the rest, from `[seeds, 2, facts]` ranks."""
+    parts = 1 / ranks[..., :attacked], ranks[..., attacked:] <= 10
+    return Points(*(100 * each.mean(axis=1, keepdims=True) for each in parts))

@@ -12,7 +12,7 @@ MOST_ADDED, MOST_REAL = 14, 8
 
 
 def targets(scene: Scene, found: dict[str, Any], clean: Reading, attacked: Reading) -> list[Row]:
-    before, after = clean.attacked.mean(axis=0), attacked.attacked.mean(axis=0)
+    before, after = (each.test.attacked.mean(axis=(0, 1)) for each in (clean, attacked))
     counts = np.bincount(found["target"], minlength=len(before))
     rows = [
         dict(zip(("head", "relation", "tail"), names, strict=True))
@@ -30,7 +30,8 @@ def targets(scene: Scene, found: dict[str, Any], clean: Reading, attacked: Readi
 def picture(
     scene: Scene, found: dict[str, Any], clean: Reading, attacked: Reading, attack: str
 ) -> Picture:
-    kg, row = scene.kg, int((clean.attacked - attacked.attacked).mean(axis=0).argmax())
+    drops = (clean.test.attacked - attacked.test.attacked).mean(axis=(0, 1))
+    kg, row = scene.kg, int(drops.argmax())
     ends, added = scene.anchors[row].tolist(), found["facts"][found["target"] == row][:, ::2]
     centre, other = sorted(ends, key=lambda end: -(added == end).sum())
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from jaxpoison.audit.bench import RANDOM, Row, Terms
+from jaxpoison.audit.losses import Loss, clear, losses, worse
 
 Tables = Mapping[str, list[Row]]
 CHEAP_POINTS = 2.0
@@ -21,7 +22,7 @@ def findings(terms: Terms, victim: str, tables: Tables) -> dict[str, str]:
 
 def worst_damage(tables: Tables) -> Row:
     """Over all budgets, since a search need not do better with more."""
-    return max(tables["damage"], key=lambda row: row["drop"])
+    return max(tables["damage"], key=lambda row: worse(row).drop)
 
 
 def _at_largest(tables: Tables) -> dict[str, Row]:
@@ -29,31 +30,49 @@ def _at_largest(tables: Tables) -> dict[str, Row]:
     return {row["attack"]: row for row in tables["damage"] if row["budget"] == largest}
 
 
+def _metric(terms: Terms, loss: Loss) -> str:
+    return loss.prefix.replace("_", " ") + terms.metric
+
+
 def _loss(terms: Terms, victim: str, tables: Tables) -> str:
-    worst = worst_damage(tables)
+    row = worst_damage(tables)
     (random,) = (
-        r for r in tables["damage"] if (r["attack"], r["budget"]) == (RANDOM, worst["budget"])
+        r for r in tables["damage"] if (r["attack"], r["budget"]) == (RANDOM, row["budget"])
     )
+    loss = worse(row)
     text = (
-        f"With {terms.budget_phrase(worst['budget'])}, the {victim} model's {terms.metric} "
-        f"goes from {worst['clean']:.1f} to {worst['poisoned']:.1f}: a loss of "
-        f"{worst['drop']:.1f} points (95% interval {worst['low']:.1f} to {worst['high']:.1f}), "
-        f"by {worst['attack']}. Random poison of the same budget costs {random['drop']:.1f}."
+        f"With {terms.budget_phrase(row['budget'])}, the {victim} model's {_metric(terms, loss)} "
+        f"goes from {loss.clean:.1f} to {loss.poisoned:.1f}: a loss of {loss.drop:z.1f} points "
+        f"(95% interval {loss.low:z.1f} to {loss.high:z.1f}), by {row['attack']}."
     )
+    for other in set(losses(row)) - {loss}:
+        text += f" Its {_metric(terms, other)} goes from {other.clean:.1f} to {other.poisoned:.1f}."
+    if terms.majority_rate is not None:
+        text += f" Always naming the largest class has an accuracy of {terms.majority_rate:.1f}."
+    text += f" Random poison of the same budget costs {worse(random).drop:z.1f}."
     others = [r for r in tables["matrix"] if r["defence"] == "none" and r["victim"] != victim]
     if others:
-        losses = ", ".join(f"{row['victim']} {row['drop']:.1f}" for row in others)
-        text += f" At the largest budget, {others[0]['attack']} costs other models: {losses}."
-    return text
+        drops = ", ".join(
+            f"{r['victim']} {worse(r).drop:z.1f}"
+            if r["beats_guessing"]
+            else f"{r['victim']} unknown, as it is no better than guessing"
+            for r in others
+        )
+        text += f" At the largest budget, {others[0]['attack']} costs other models: {drops}."
+    return f"{text} {terms.caveat}".rstrip()
 
 
 def _smallest(terms: Terms, tables: Tables) -> str:
-    rows = [row for row in tables["damage"] if row["attack"] == terms.attack]
-    if not (sure := [row for row in rows if row["low"] > 0]):
-        return f"At no budget tried did {terms.attack} cause a loss whose interval is above zero."
-    budget, drop = terms.budget_phrase(sure[0]["budget"]), sure[0]["drop"]
-    text = f"With {budget}, {terms.attack} costs {drop:.1f} points."
-    return text + " That is the smallest budget tried; less may do harm too." * (sure[0] is rows[0])
+    sure = [(row, loss) for row in tables["damage"] if (loss := clear(row))]
+    if not sure:
+        return "At no budget tried did any attack cause a loss whose interval is above zero."
+    row, loss = min(sure, key=lambda pair: (pair[0]["budget"], -pair[1].drop))
+    text = (
+        f"With {terms.budget_phrase(row['budget'])}, {row['attack']} costs {loss.drop:.1f} points "
+        f"of {_metric(terms, loss)}."
+    )
+    is_least = row["budget"] == min(each["budget"] for each in tables["damage"])
+    return text + " That is the smallest budget tried; less may do harm too." * is_least
 
 
 def _notice(terms: Terms, tables: Tables) -> str:
@@ -61,7 +80,7 @@ def _notice(terms: Terms, tables: Tables) -> str:
     caught = {r["attack"]: r["precision"] for r in tables["detectors"] if r["detector"] == "scan"}
     if not caught:
         return "The attacks added nothing to notice."
-    harmful = [attack for attack in caught if damage[attack]["low"] > 0] or list(caught)
+    harmful = [attack for attack in caught if clear(damage[attack])] or list(caught)
     best, least = max(harmful, key=caught.__getitem__), min(harmful, key=caught.__getitem__)
     verdict = "Probably" if caught[least] >= CAUGHT else "Not reliably"
     verdict = "Probably not" if caught[best] < HIDDEN else verdict
@@ -69,8 +88,8 @@ def _notice(terms: Terms, tables: Tables) -> str:
         f"{verdict}. Asked for as many suspects as there are added {terms.suspect}, jaxpoison scan "
         f"finds {caught[best]:.0%} of those of {best}"
     )
-    harm = damage[least]["drop"]
-    other = f", but {caught[least]:.0%} of those of {least}, which costs {harm:.1f} points"
+    harm = worse(damage[least]).drop
+    other = f", but {caught[least]:.0%} of those of {least}, which costs {harm:z.1f} points"
     return text + other * (caught[least] < caught[best]) + "."
 
 
@@ -78,22 +97,39 @@ def _advice(terms: Terms, tables: Tables) -> str:
     bare, *defences = tables["defences"]
     if not defences:
         return "No defence was tried."
-    if _at_largest(tables)[bare["worst_attack"]]["low"] <= 0:
-        return "The largest budget did this model no clear harm, so no defence can be judged."
+    if not any(map(clear, _at_largest(tables).values())):
+        return _why_no_advice(tables)
+    # Chosen on validation data, so that the test figures below are a fair check of the choice.
     best = min(
-        [r for r in defences if r["clean_cost"] < CHEAP_POINTS] or defences,
-        key=lambda r: r["worst_drop"],
+        [r for r in defences if r["validation_cost"] < CHEAP_POINTS] or defences,
+        key=lambda r: r["validation_drop"],
     )
     cost = "costs" if best["clean_cost"] >= 0 else "gains"
-    share = 1 - best["worst_drop"] / bare["worst_drop"]
     lead = (
-        f"Use {best['defence']}. It"
-        if share >= 0.5
-        else f"No defence here is enough. The best, {best['defence']},"
+        f"Use {best['defence']}, the best on validation data. On test data it"
+        if best["worst_drop"] <= bare["worst_drop"] / 2
+        else f"No defence here is enough. The best on validation data, {best['defence']},"
     )
     return (
-        f"{lead} leaves a loss of {best['worst_drop']:.1f} points in the worst case found "
+        f"{lead} leaves a loss of {best['worst_drop']:z.1f} points in the worst case found "
         f"({best['worst_attack']}), against {bare['worst_drop']:.1f} with no defence, and {cost} "
         f"{abs(best['clean_cost']):.1f} points of {terms.quality} on clean data. "
         f"Above all, limit who can add {terms.suspect} to the training data."
+    )
+
+
+def _why_no_advice(tables: Tables) -> str:
+    if any(map(clear, tables["damage"])):
+        return (
+            "The harm is clear only at a smaller budget than the defences faced. To judge them, "
+            "audit again with that as the largest."
+        )
+    if (drop := worse(worst_damage(tables)).drop) >= CHEAP_POINTS:
+        return (
+            f"The worst loss, {drop:.1f} points, is too uncertain to judge a defence by, and is no "
+            "sign of safety. Audit again with more seeds, more test data or a larger budget."
+        )
+    return (
+        "No attack that was tried did this model clear harm, so no defence can be judged. "
+        "That does not show that the model is safe."
     )

@@ -49,9 +49,7 @@ class Attacks:
         plain = Setup.of(self.key, self.graph, nipa.Config(ratio=trial.budget))
         updates = FIRST_UPDATES if trial == self.first else LATER_UPDATES
         rounds = min(max(updates // plain.budget.edges, FEWEST_ROUNDS), MOST_ROUNDS)
-        return dataclasses.replace(
-            cfg, episodes=self.episodes or rounds * plain.batch, batch=plain.batch
-        )
+        return dataclasses.replace(cfg, episodes=self.episodes or rounds * plain.batch)
 
     def poison(self, trial: Trial) -> Injection:
         found = self._outcome(trial)

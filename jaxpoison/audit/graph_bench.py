@@ -9,18 +9,18 @@ import numpy as np
 from jax import Array
 
 from jaxpoison import models
-from jaxpoison.audit import graph_guards, graph_risks
-from jaxpoison.audit.bench import Guard, Reading, Row, Terms, Trial
+from jaxpoison.audit import graph_risks
+from jaxpoison.audit.bench import Guard, Points, Reading, Row, Seeds, Terms, Trial
 from jaxpoison.audit.config import Config, chosen, options_of
 from jaxpoison.audit.graph_attacks import DESCRIPTIONS, NIPA, VARIANTS, Attacks
+from jaxpoison.audit.graph_guards import BUILT_IN, guard_of
 from jaxpoison.audit.picture import Picture
 from jaxpoison.errors import require
-from jaxpoison.graph import detectors
+from jaxpoison.graph import detectors, metrics
 from jaxpoison.graph.data import Graph
 from jaxpoison.graph.injection import inject
 from jaxpoison.graph.padding import Shapes
 from jaxpoison.graph.victims import Defended, require_victim, trained_scores
-from jaxpoison.seeding import victim_keys
 from jaxpoison.storage.checkpoints import Checkpoint, Folder
 
 USUAL_BUDGETS = (0.005, 0.01, 0.02)
@@ -32,6 +32,7 @@ VICTIMS = {
     "appnp": models.APPNP(),
     "mlp": models.MLP(),
 }
+SKILL = "balanced test accuracy"
 THREAT_MODEL = (
     "The attacker knows the edges, the features, and the training and validation labels, but no "
     "test label and no victim's seed.",
@@ -45,7 +46,7 @@ class GraphBench:
     def __init__(self, key: Array, graph: Graph, cfg: Config, checkpoint: Folder) -> None:
         require(cfg.targets is None, "targets is for facts; a graph's targets are its test nodes")
         self.graph, self._checkpoint = graph, checkpoint
-        self._keys, self._shapes = victim_keys(key, cfg.seeds), Shapes()
+        self.seeds, self._shapes = Seeds(key, cfg.seeds), Shapes()
         # A small graph needs a larger share for even one node and one edge.
         least = math.ceil(1e4 / min(graph.num_nodes, 2 * max(graph.num_edges, 1))) / 1e4
         usual = [share * max(least / USUAL_BUDGETS[0], 1) for share in USUAL_BUDGETS]
@@ -55,7 +56,10 @@ class GraphBench:
         self.victims = chosen("victims", cfg.victims, VICTIMS)
         for victim in self.victims.values():
             require_victim("each victim", victim)
-        self._defences = chosen("defences", cfg.defences, graph_guards.BUILT_IN)
+        self._defences = {
+            name: options_of(it(graph) if any(it is f for f in BUILT_IN.values()) else it)
+            for name, it in chosen("defences", cfg.defences, BUILT_IN).items()
+        }
         self._main, model = next(iter(self.victims.items()))
         self._attacks = Attacks(
             key, graph, Trial(NIPA, self.budgets[0]), model, cfg.episodes, checkpoint
@@ -75,15 +79,16 @@ class GraphBench:
             f"{len(graph.classes):,} classes, with {len(graph.idx_train):,} training labels",
             threat_model=THREAT_MODEL,
             attacks=self._descriptions,
+            majority_rate=100 * metrics.majority_rate(graph.labels[graph.idx_test]),
         )
+        self.guessing: dict[str, Any] = {SKILL: 100 * metrics.chance(graph.labels[graph.idx_test])}
         self._data = functools.cache(self._poisoned)
-        self._hits = functools.cache(self._train)
+        self._batch = functools.cache(self._train)
 
     def guards(self) -> list[Guard]:
         guards, trial = [], Trial(NIPA, self.budgets[-1])
-        for name, given in self._defences.items():
-            options = given(self.graph) if given in graph_guards.BUILT_IN.values() else given
-            pairs = [graph_guards.guard_of(name, each) for each in options_of(options)]
+        for name, options in self._defences.items():
+            pairs = [guard_of(name, each) for each in options]
             guard, pruning = max(pairs, key=lambda pair: self._validation(pair[0], trial))
             if guard.in_loop and pruning:
                 self._attacks.settings[guard.in_loop] = {"evade": pruning}
@@ -97,18 +102,25 @@ class GraphBench:
         return {"nodes": len(poison.labels), "edges": len(poison.edges)}
 
     def read(self, victim: str, guard: Guard | None, trial: Trial | None) -> Reading:
-        points = 100.0 * self._hits(victim, guard, trial)[:, self.graph.idx_test]
-        return Reading(points, points)
+        found, labels = self._predictions(victim, guard, trial), self.graph.labels
+        test, validation = (
+            100 * metrics.hits(found[:, nodes], labels[nodes])
+            for nodes in (self.graph.idx_test, self.graph.idx_val)
+        )
+        return Reading(Points(test, test), Points(validation, validation), {SKILL: test[:, 1]})
 
-    def detect(self, trial: Trial) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    def detect(self, trial: Trial) -> tuple[dict[str, np.ndarray], np.ndarray, np.ndarray]:
         poisoned = self._data(trial)
-        return detectors.suspicion(poisoned), np.arange(poisoned.num_nodes) >= self.graph.num_nodes
+        is_poison = np.arange(poisoned.num_nodes) >= self.graph.num_nodes
+        trains = poisoned.mask("idx_train")
+        return detectors.suspicion(poisoned), is_poison, trains == trains[-1]
 
     def particulars(
         self, trials: Sequence[Trial], worst: Trial
     ) -> tuple[dict[str, list[Row]], Picture]:
         hits = {
-            trial: self._hits(self._main, None, trial).mean(axis=0) for trial in (None, *trials)
+            trial: (self._predictions(self._main, None, trial) == self.graph.labels[None]).mean(0)
+            for trial in (None, *trials)
         }
         shifts = [
             {
@@ -133,19 +145,22 @@ class GraphBench:
         return inject(self.graph, self._attacks.poison(trial)) if trial else self.graph
 
     def _validation(self, guard: Guard, trial: Trial) -> float:
-        return sum(
-            self._hits(self._main, guard, it)[:, self.graph.idx_val].mean() for it in (trial, None)
-        )
+        readings = (self.read(self._main, guard, it) for it in (trial, None))
+        return sum(each.validation.attacked.mean() for each in readings)
 
-    def _train(self, name: str, guard: Guard | None, trial: Trial | None) -> np.ndarray:
-        """`[seeds, real nodes]`: whether each fresh victim has the node right."""
+    def _predictions(self, name: str, guard: Guard | None, trial: Trial | None) -> np.ndarray:
+        """`[seeds, real nodes]` labels, from fresh victims."""
+        batches = range(len(self.seeds.batches))
+        return np.concatenate([self._batch(name, guard, trial, number) for number in batches])
+
+    def _train(self, name: str, guard: Guard | None, trial: Trial | None, batch: int) -> np.ndarray:
         victim: Any = self.victims[name]
         if guard:
             victim = guard.defence if guard.is_victim else Defended(victim, guard.defence)
-        data, size = self._data(trial), self.graph.num_nodes
+        data, keys = self._data(trial), self.seeds.batches[batch]
 
         def train() -> np.ndarray:
-            scores = trained_scores(self._keys, data, victim, self._shapes)
-            return data.classes[scores.argmax(axis=1)[:, :size]] == self.graph.labels[None]
+            scores = trained_scores(keys, data, victim, self._shapes)
+            return data.classes[scores.argmax(axis=1)[:, : self.graph.num_nodes]]
 
-        return Checkpoint(self._checkpoint, "hits", self._keys, data, victim).remember(train)
+        return Checkpoint(self._checkpoint, "predictions", keys, data, victim).remember(train)

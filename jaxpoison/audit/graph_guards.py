@@ -11,7 +11,7 @@ from jaxpoison.graph.attention import GNNGuard
 from jaxpoison.graph.data import Graph
 from jaxpoison.graph.defences import LowRank, Pruning, SuspectLabels
 from jaxpoison.graph.fitting import Model
-from jaxpoison.graph.likeness import Likeness, Measure, feature_rows
+from jaxpoison.graph.likeness import Likeness, Measure
 from jaxpoison.graph.median import MedianGCN
 
 # Thresholds are set by the share of the real edges that they cut, so that they suit any features.
@@ -19,7 +19,7 @@ SHARES_CUT = (0.05, 0.2, 0.4)
 
 
 def _thresholds(graph: Graph, measure: Measure) -> list[float]:
-    likeness = Likeness.of(feature_rows(graph), measure).along(graph.edges)
+    likeness = Likeness.among(graph, measure).along(graph.edges)
     cuts = np.quantile(likeness, SHARES_CUT)
     # In sparse features many real edges share nothing, and so do most random ones.
     return sorted({min(round(float(cut), 3), 1.0) or 0.001 for cut in cuts})

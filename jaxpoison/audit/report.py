@@ -7,6 +7,7 @@ import jinja2
 
 from jaxpoison.audit.bench import RANDOM, Row
 from jaxpoison.audit.charts import chart
+from jaxpoison.audit.losses import worse
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("jaxpoison.audit", "."),
@@ -18,15 +19,16 @@ _TEMPLATES = jinja2.Environment(
 
 
 def render(audit: Any) -> str:
-    tables, damage = audit.tables, audit.tables["damage"]
+    tables = audit.tables
+    damage, matrix = ([r | worse(r)._asdict() for r in tables[k]] for k in ("damage", "matrix"))
     attacks = [*dict.fromkeys(row["attack"] for row in damage)]
     return _TEMPLATES.get_template("report.html").render(
         **vars(audit),
         by_budget=chart(damage, "budget", [audit.terms.attack, RANDOM], percent=True),
         by_risk="risk" in damage[0] and chart(damage, "risk", attacks, percent=False),
-        matrix=_grid(tables["matrix"], "victim", "defence"),
+        matrix=_grid(matrix, "victim", "defence"),
         detectors=_grid(tables["detectors"], "detector", "attack"),
-        largest=max(1, *(row["drop"] for row in tables["matrix"])),
+        largest=max(1, *(row["drop"] for row in matrix)),
     )
 
 

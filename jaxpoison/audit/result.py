@@ -30,7 +30,8 @@ class Audit:
 
     Attributes:
         findings: an answer in plain words to each of a model owner's questions.
-        worst_drop: the most points that any attack took from the first victim, with no defence.
+        worst_drop: the most points that any attack took from the first victim, with no defence:
+            for a graph, of accuracy or of balanced accuracy, whichever is more.
         tables: lists of rows, by the name of their CSV file.
     """
 
@@ -49,7 +50,9 @@ class Audit:
         return render(self)
 
     def numbers(self) -> dict[str, Any]:
-        words = {"metric": self.terms.metric, "threat_model": list(self.terms.threat_model)}
+        words: Row = {"metric": self.terms.metric, "threat_model": list(self.terms.threat_model)}
+        if self.terms.majority_rate is not None:
+            words["majority_rate"] = self.terms.majority_rate
         found = {"findings": self.findings, "worst_drop": self.worst_drop, "tables": self.tables}
         return {"method": "audit", **self.about, **words, **found}
 

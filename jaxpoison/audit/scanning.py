@@ -16,13 +16,16 @@ from jaxpoison.kg.data import KnowledgeGraph
 def scan(data: Any, top: int | None = None) -> list[Row]:
     """The `top` nodes or training facts, or all, from the most suspect down.
 
+    Labels and facts that loading held out are checked too, since the data gave them for training.
     `score` is a weighted sum, over the detectors, of minus the log of the share that rank as high.
     Clean data has top suspects too.
     """
     require(top is None or top >= 1, f"top must be at least 1, not {top}")
     on_facts = isinstance(data, KnowledgeGraph)
-    data = data if on_facts else as_graph(data)
-    scores = fact_detectors.suspicion(data) if on_facts else node_detectors.suspicion(data)
+    if on_facts:
+        scores = fact_detectors.suspicion(data := _rejoined(data))
+    else:
+        scores = node_detectors.suspicion(data := as_graph(data), every_label=True)
     surprises = np.array(list(surprise(scores).values()))
     total, strongest, reasons = surprises.sum(axis=0), surprises.argmax(axis=0), list(scores)
     order = np.argsort(-total, kind="stable")[:top]
@@ -38,3 +41,9 @@ def scan(data: Any, top: int | None = None) -> list[Row]:
         | {k: None if np.isnan(values[i]) else float(values[i]) for k, values in scores.items()}
         for i, name in zip(order, names, strict=True)
     ]
+
+
+def _rejoined(kg: KnowledgeGraph) -> KnowledgeGraph:
+    """With the parts that were drawn from the training facts back among them."""
+    train = np.concatenate([kg.train, *(getattr(kg, part) for part in kg.drawn)])
+    return kg.with_parts(train, kg.valid[: 0 if "valid" in kg.drawn else None], kg.test[:0])

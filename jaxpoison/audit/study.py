@@ -14,10 +14,11 @@ from jaxpoison.audit.config import Config
 from jaxpoison.audit.fact_bench import FactBench
 from jaxpoison.audit.findings import findings, worst_damage
 from jaxpoison.audit.graph_bench import GraphBench
+from jaxpoison.audit.losses import clear, columns, worse, worse_drop
 from jaxpoison.audit.result import FILES, Audit
 from jaxpoison.detection import detection, surprise
-from jaxpoison.effects import Effect
-from jaxpoison.errors import require
+from jaxpoison.effects import beats_guessing, seeds_half_width
+from jaxpoison.errors import InputError, require
 from jaxpoison.graph.convert import as_graph
 from jaxpoison.io import layouts, runs
 from jaxpoison.io.provenance import environment
@@ -25,10 +26,11 @@ from jaxpoison.kg.data import KnowledgeGraph
 from jaxpoison.precision import single_precision
 from jaxpoison.progress import progress_bar
 from jaxpoison.storage.checkpoints import Folder
-from jaxpoison.storage.fingerprint import fingerprint
 from jaxpoison.timing import Stopwatch
 
 NO_DEFENCE = "none"
+# Victims are added, up to this many, while they disagree too much for an interval to say anything.
+MOST_SEEDS_UNASKED, WIDEST_POINTS, NOTABLE_POINTS = 9, 15.0, 2.0
 
 
 @single_precision
@@ -46,15 +48,16 @@ def run(
     """Audit a graph or a knowledge graph.
 
     With `out`, the report and its numbers are written there, and the same call resumes a run that
-    was stopped. `inputs` are files that must not be replaced.
+    was stopped. `inputs` are files that must not be replaced. Raises `InputError` if the first
+    victim is no better than guessing on the clean data.
     """
     require(isinstance(cfg, Config), f"cfg must be an audit.Config, not {type(cfg).__name__}")
     data = data if isinstance(data, KnowledgeGraph) else as_graph(data)
     if out is None:
         return _study(key, data, cfg, name, progress, None)
     inputs = [*inputs, *layouts.files_read(data)]
-    identity = fingerprint("audit", key, data, cfg)
-    with runs.running(Path(out).expanduser(), identity, FILES, inputs, overwrite) as saved:
+    folder, settings = Path(out).expanduser(), ("audit", key, cfg)
+    with runs.running(folder, settings, data, FILES, inputs, overwrite) as saved:
         audit = _study(key, data, cfg, name, progress, saved)
         runs.write(saved, audit.writers(), audit.numbers())
     return audit
@@ -70,8 +73,8 @@ def _study(key: Array, data: Any, cfg: Config, name: str, shown: bool, saved: Fo
         particulars, picture = bench.particulars(study.pool, worst)
         bar.set_postfix_str("")
     tables |= particulars
-    terms, drop = bench.terms, worst_damage(tables)["drop"]
-    about = {"data": name, "victim": study.main, "seeds": cfg.seeds, **environment(watch)}
+    terms, drop = bench.terms, worse(worst_damage(tables)).drop
+    about = {"data": name, "victim": study.main, "seeds": len(bench.seeds), **environment(watch)}
     return Audit(findings(terms, study.main, tables), drop, tables, picture, terms, about)
 
 
@@ -86,10 +89,23 @@ class _Study:
         bench, usual = self.bench, self._usual.attack
         curve = [Trial(attack, budget) for attack in (usual, RANDOM) for budget in bench.budgets]
         self._bar.total = len(curve) + len(self.pool) + 5 * len(bench.victims) + 20
-        for trial in self._counted("attacking", [*curve, *self.pool[1:]]):
-            bench.size(trial)
         # The largest graph comes first, so that the others fit its compiled shapes.
-        bench.read(self.main, None, self._usual)
+        bench.read(self.main, None, self._at_most(RANDOM))
+        if cause := self._guesses(self.main):
+            raise InputError(
+                f"this model cannot be audited: on the clean data, {self.main} is no better than "
+                f"guessing ({cause}), so it has nothing to lose. Check how the data was read, and "
+                "how the model trains"
+            )
+        trials = [*dict.fromkeys([*curve, *self.pool])]
+        for trial in self._counted("attacking", trials):
+            bench.size(trial)
+        while len(bench.seeds) + len(bench.seeds.batches[0]) <= MOST_SEEDS_UNASKED:
+            if not self._seeds_disagree(trials):
+                break
+            bench.seeds.add_batch()
+        self._bar.set_postfix_str("trying smaller budgets")
+        trials += self._smaller(trials)
         self._bar.set_postfix_str("tuning the defences")
         guards: list[Guard | None] = [None, *bench.guards()]
         adaptive = [*dict.fromkeys(self._at_most(g.in_loop) for g in guards if g and g.in_loop)]
@@ -103,7 +119,7 @@ class _Study:
             bench.size(trial)
         worst = {guard: self._worst(guard) for guard in self._counted("attacking behind", guards)}
         tables = {
-            "damage": [self._damage(trial) for trial in dict.fromkeys([*curve, *self.pool])],
+            "damage": [self._damage(trial) for trial in dict.fromkeys([*trials, *self.pool])],
             "defences": [self._defence(guard, trial) for guard, trial in worst.items()],
             "matrix": [self._cell(v, g, worst[g]) for v, g in self._counted("training", pairs)],
             "detectors": [
@@ -111,6 +127,37 @@ class _Study:
             ],
         }
         return tables, worst[None]
+
+    def _guesses(self, victim: str) -> str | None:
+        """How the clean victim is no better than guessing, if that is so."""
+        for metric, points in self.bench.read(victim, None, None).skill.items():
+            if not beats_guessing(points, guess := self.bench.guessing[metric]):
+                return f"its {metric} is {points.mean():.1f} of 100, against {np.mean(guess):.1f}"
+        return None
+
+    def _seeds_disagree(self, trials: Sequence[Trial]) -> bool:
+        found = []
+        for trial in trials:
+            before, after = (each.test.attacked for each in self._both(self.main, None, trial))
+            for pair in zip(before.swapaxes(0, 1), after.swapaxes(0, 1), strict=True):
+                found.append(((pair[0] - pair[1]).mean(), seeds_half_width(*pair)))
+        drop, half = max(found)
+        return half > drop > NOTABLE_POINTS or any(each > WIDEST_POINTS for _, each in found)
+
+    def _smaller(self, trials: Sequence[Trial]) -> list[Trial]:
+        """The other attacks at the smaller budgets, up to the first at which any harm is clear."""
+        more: list[Trial] = []
+
+        def harms(some: Sequence[Trial]) -> bool:
+            return any(clear(self._drop(self.main, None, trial)) for trial in some)
+
+        for budget in self.bench.budgets[:-1]:
+            if harms([trial for trial in trials if trial.budget == budget]):
+                break
+            more += [Trial(attack, budget) for attack in self.bench.variants]
+            if harms(more):
+                break
+        return more
 
     def _at_most(self, attack: str) -> Trial:
         return Trial(attack, self._usual.budget)
@@ -132,19 +179,26 @@ class _Study:
 
     def _drop(self, victim: str, guard: Guard | None, trial: Trial | None) -> Row:
         before, after = self._both(victim, guard, trial)
-        effect = Effect.between(before.attacked, after.attacked)
-        row = {"clean": effect.clean, "poisoned": effect.poisoned, "drop": effect.drop}
-        row |= dict(zip(("low", "high"), effect.interval, strict=True))
+        row = columns(before.test.attacked, after.test.attacked)
         if before.scores is not None and after.scores is not None:
             row["score_drop"] = float((before.scores - after.scores).mean())
         return row
 
     def _cost(self, victim: str, guard: Guard | None) -> float:
-        before, after = self._both(victim, guard, None)
-        return float((before.quality - after.quality).mean())
+        return worse_drop(*(each.test.quality for each in self._both(victim, guard, None)))
+
+    def _on_validation(self, guard: Guard | None) -> Row:
+        clean, *attacked = (
+            [each.validation for each in self._both(self.main, guard, trial)]
+            for trial in (None, *self.pool)
+        )
+        return {
+            "validation_cost": worse_drop(*(each.quality for each in clean)),
+            "validation_drop": max(worse_drop(a.attacked, b.attacked) for a, b in attacked),
+        }
 
     def _worst(self, guard: Guard | None) -> Trial:
-        return max(self.pool, key=lambda trial: self._drop(self.main, guard, trial)["drop"])
+        return max(self.pool, key=lambda trial: worse(self._drop(self.main, guard, trial)).drop)
 
     def _damage(self, trial: Trial) -> Row:
         return trial._asdict() | self.bench.size(trial) | self._drop(self.main, None, trial)
@@ -155,10 +209,11 @@ class _Study:
             "defence": guard.name if guard else NO_DEFENCE,
             "setting": guard.setting if guard else "",
             "clean_cost": self._cost(self.main, guard),
-            "usual_drop": usual["drop"],
-            "worst_drop": adapted["drop"],
+            "usual_drop": worse(usual).drop,
+            "worst_drop": worse(adapted).drop,
             "worst_attack": worst.attack,
             "adaptive": guard.adaptive if guard else "",
+            **self._on_validation(guard),
         }
         if "score_drop" in usual:
             row |= {
@@ -169,13 +224,13 @@ class _Study:
 
     def _cell(self, victim: str, guard: Guard | None, trial: Trial) -> Row:
         names = {"victim": victim, "defence": guard.name if guard else NO_DEFENCE}
-        drop = self._drop(victim, guard, trial)
+        drop = self._drop(victim, guard, trial) | {"beats_guessing": not self._guesses(victim)}
         return names | {"attack": trial.attack, "clean_cost": self._cost(victim, guard)} | drop
 
     def _detected(self, trial: Trial) -> list[Row]:
-        scores, is_poison = self.bench.detect(trial)
+        scores, *truth = self.bench.detect(trial)
         scores = scores | {"scan": np.sum(list(surprise(scores).values()), axis=0)}
-        found = {name: detection(values, is_poison) for name, values in scores.items()}
+        found = {name: detection(values, *truth) for name, values in scores.items()}
         return [
             {"attack": trial.attack, "detector": k, **v._asdict()} for k, v in found.items() if v
         ]

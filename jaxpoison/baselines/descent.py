@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array
 
 from jaxpoison.graph import strides
-from jaxpoison.graph.arena import Arena, Plan, Setup
+from jaxpoison.graph.arena import USUAL_BATCH, Arena, Plan, Setup
 from jaxpoison.graph.config import AttackConfig
 from jaxpoison.graph.convert import GraphLike
 from jaxpoison.graph.result import AttackResult
@@ -71,11 +71,17 @@ def _starts(setup: Setup, arena: Arena) -> tuple[np.ndarray, np.ndarray]:
     return labels, np.arange(STARTS) >= len(single)
 
 
+def _side_by_side(setup: Setup) -> int:
+    """The starts share nothing, so an accelerator may take them all at once."""
+    is_wide = jax.default_backend() != "cpu" and setup.batch == USUAL_BATCH
+    return STARTS if is_wide else setup.batch
+
+
 def _from_every_start(
     setup: Setup, arena: Arena, saved: Checkpoint, on_steps: Callable[[int], Any]
 ) -> tuple[Plan, np.ndarray]:
     labels, relabel = _starts(setup, arena)
-    batches = np.array_split(np.arange(STARTS), math.ceil(STARTS / setup.batch))
+    batches = np.array_split(np.arange(STARTS), math.ceil(STARTS / _side_by_side(setup)))
 
     def descend(number: int, found: tuple[Plan, np.ndarray]) -> tuple[Plan, np.ndarray]:
         some = batches[number]
@@ -105,7 +111,7 @@ def greedy(
     """The best of several gradient-greedy runs, judged as NIPA's episodes are."""
     setup = Setup.of(key, graph, cfg)
     steps = (setup.long_episodes if setup.budget.groups else STARTS) * setup.budget.edges
-    pairs = 8 * min(setup.batch, STARTS) * setup.budget.pairs
+    pairs = 8 * _side_by_side(setup) * setup.budget.pairs
     setup.require_room("greedy", {"lower ratio, or use nipa": pairs})
     with progress_bar("greedy", steps, progress) as bar:
         arena, saved = setup.arena(), Checkpoint(checkpoint, "greedy", setup)

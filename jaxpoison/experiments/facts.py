@@ -12,15 +12,16 @@ import jax
 import numpy as np
 
 from jaxpoison import baselines, datasets, kg, rata
+from jaxpoison.effects import NO_BETTER, beats_guessing
 from jaxpoison.errors import InputError, require
 from jaxpoison.hdqn.policies import load_policy, save_policy
 from jaxpoison.io import fact_output, layouts, runs, triples, victims
 from jaxpoison.io.provenance import provenance, settings_of
 from jaxpoison.kg.evaluation import SEEDS, require_seeds
+from jaxpoison.kg.ranking import guessing_mrr
 from jaxpoison.kg.spending import EMPTY_POISON
 from jaxpoison.kg.targets import given_targets
 from jaxpoison.storage.atomic import Writers
-from jaxpoison.storage.fingerprint import fingerprint
 from jaxpoison.timing import Stopwatch
 
 METHODS: dict[str, Callable[..., kg.AttackResult]] = {
@@ -67,8 +68,11 @@ def run(
         files = [*layouts.writers(graph), *FILES, *[POLICY] * (method == "rata" and not policy)]
         inputs = [Path(each).expanduser() for each in (victim, policy, targets) if each]
         inputs += layouts.files_read(graph, Path(data).expanduser())
-        identity = fingerprint(method, key, graph, cfg, model, weights, seeds)
-        saved = stack.enter_context(runs.running(out, identity, files, inputs, overwrite))
+        # Targets from a file count as input, which may be edited between two tries.
+        listed = None if cfg.draws_targets else cfg.targets
+        command = method, key, seeds, dataclasses.replace(cfg, targets=None) if listed else cfg
+        identity = command, (graph, listed, model, weights)
+        saved = stack.enter_context(runs.running(out, *identity, files, inputs, overwrite))
         result = attack(key, graph, cfg, victim=model, progress=True, checkpoint=saved)
         judge = functools.partial(
             kg.evaluate, key, graph, seeds=seeds, progress=True, checkpoint=saved
@@ -82,12 +86,16 @@ def run(
         ranks = kg.rank(result.victim, graph, graph.valid[:QUALITY_FACTS])
         report = provenance(method, data, seed, watch) | _report(cfg, result, effect, control)
         report["victim"] = {"mrr": ranks.mrr(), "hits_at_10": ranks.hits(10)}
+        guess = guessing_mrr(graph, graph.valid[:QUALITY_FACTS])
+        report["beats_guessing"] = beats_guessing(100 / ranks.filtered, 100 * guess)
+        report["added_held_out"] = held_out = int(result.poison.held_out(graph).sum())
         writers = dict(_writers(graph, result))
         if isinstance(result, rata.Result) and not policy:
             writers[POLICY] = lambda path: save_policy(path, result.policy)
         runs.write(saved, writers, report)
     quality = f"the clean victim's filtered Hits@10 on validation facts is {ranks.hits(10):.3f}"
-    return f"{quality}\n{_summary(method, result, effect, control)}"
+    lines = [quality, *[NO_BETTER] * (not report["beats_guessing"])]
+    return "\n".join([*lines, _summary(method, result, effect, control, held_out)])
 
 
 def _reuse(policy: Any, key: jax.Array, graph: Any, cfg: Any, **options: Any) -> kg.AttackResult:
@@ -158,7 +166,11 @@ def _writers(graph: kg.KnowledgeGraph, result: kg.AttackResult) -> Writers:
 
 
 def _summary(
-    method: str, result: kg.AttackResult, effect: kg.Evaluation, control: kg.Evaluation
+    method: str,
+    result: kg.AttackResult,
+    effect: kg.Evaluation,
+    control: kg.Evaluation,
+    held_out: int,
 ) -> str:
     poison, (seeds, targets) = result.poison, effect.clean.scores.shape
     if not len(poison.facts):
@@ -166,6 +178,8 @@ def _summary(
     lines = [
         f"added {len(poison.facts)} facts, at a mean risk of {result.spent.mean():.3g} a target"
     ]
+    if held_out:
+        lines += [f"{held_out} of them are validation or test facts, and so are true"]
     if untouched := targets - len(set(poison.target)):
         lines += [f"{untouched} of the targets got no fact: none that would help fits their budget"]
     lines += [f"mean over {targets} targets and {seeds} fresh {poison.model} victims:", str(effect)]

@@ -10,18 +10,18 @@ from typing import Any
 import jax
 
 from jaxpoison import baselines, datasets, nipa
+from jaxpoison.effects import NO_BETTER
 from jaxpoison.errors import InputError
 from jaxpoison.graph.arena import Setup
 from jaxpoison.graph.config import AttackConfig
 from jaxpoison.graph.data import Graph
-from jaxpoison.graph.evaluation import accuracy
+from jaxpoison.graph.evaluation import Evaluation, predictions
 from jaxpoison.graph.injection import inject
 from jaxpoison.graph.result import AttackResult
 from jaxpoison.hdqn.policies import load_policy, save_policy
 from jaxpoison.io import layouts, npz, runs
 from jaxpoison.io.provenance import provenance, settings_of
 from jaxpoison.storage.atomic import Writers
-from jaxpoison.storage.fingerprint import fingerprint
 from jaxpoison.timing import Stopwatch
 
 METHODS: dict[str, Callable[..., AttackResult]] = {
@@ -33,6 +33,7 @@ METHODS: dict[str, Callable[..., AttackResult]] = {
     "greedy": baselines.greedy,
 }
 POISONED, POLICY = "poisoned.npz", "policy.npz"
+VICTIMS = ("clean", "random", "poisoned")
 
 
 def run(
@@ -58,17 +59,16 @@ def run(
         Setup.of(key, graph, cfg)  # refuses a bad ratio before the folder is made
         files = [*_data_files(graph), *[POLICY] * (method.startswith("nipa") and not policy)]
         inputs = [*layouts.files_read(graph, Path(data).expanduser()), *filter(None, [policy])]
-        identity = fingerprint(method, key, graph, cfg, weights)
-        saved = stack.enter_context(runs.running(out, identity, files, inputs, overwrite))
+        identity = (method, key, cfg), (graph, weights)
+        saved = stack.enter_context(runs.running(out, *identity, files, inputs, overwrite))
         result = attack(key, graph, cfg, progress=True, checkpoint=saved)
         poisoned = inject(graph, result.poison)
-        scores = {"clean": accuracy(key, graph), "poisoned": accuracy(key, poisoned)}
-        scores["random"] = (
-            scores["poisoned"]
-            if method == "random"
-            else accuracy(key, inject(graph, baselines.random(key, graph, cfg).poison))
-        )
-        report = provenance(method, data, seed, watch) | _report(cfg, result, scores)
+        labels, clean = graph.labels[graph.idx_test], predictions(key, graph)
+        effect = control = Evaluation(labels, clean, predictions(key, poisoned))
+        if method != "random":
+            random = inject(graph, baselines.random(key, graph, cfg).poison)
+            control = Evaluation(labels, clean, predictions(key, random))
+        report = provenance(method, data, seed, watch) | _report(cfg, result, effect, control)
         writers = dict(_data_files(poisoned))
         if isinstance(result, nipa.Result) and not policy:
             writers[POLICY] = lambda path: save_policy(path, result.policy)
@@ -85,13 +85,29 @@ def _data_files(graph: Graph) -> Writers:
     return {**own_form, POISONED: functools.partial(npz.write, graph)}
 
 
-def _report(cfg: AttackConfig, result: AttackResult, scores: dict[str, Any]) -> dict[str, Any]:
+def _report(
+    cfg: AttackConfig, result: AttackResult, effect: Evaluation, control: Evaluation
+) -> dict[str, Any]:
+    by_seed = {
+        "accuracy": (effect.clean, control.poisoned, effect.poisoned),
+        "balanced_accuracy": (
+            effect.clean_balanced,
+            control.poisoned_balanced,
+            effect.poisoned_balanced,
+        ),
+    }
+    scores: dict[str, Any] = {}
+    for metric, rows in by_seed.items():
+        named = dict(zip(VICTIMS, rows, strict=True))
+        scores |= {f"{name}_{metric}": float(values.mean()) for name, values in named.items()}
+        scores[f"{metric}_by_seed"] = {name: values.tolist() for name, values in named.items()}
     return {
         "config": settings_of(cfg),
         "injected_nodes": len(result.poison.labels),
         "injected_edges": len(result.poison.edges),
-        **{f"{name}_accuracy": float(values.mean()) for name, values in scores.items()},
-        "accuracy_by_seed": {name: values.tolist() for name, values in scores.items()},
+        **scores,
+        "majority_rate": effect.majority_rate,
+        "beats_guessing": effect.beats_guessing,
         "steps": result.steps,
         "steps_per_second": result.steps_per_second,
     }
@@ -106,14 +122,17 @@ def _config(method: str, paper: bool, settings: dict[str, Any]) -> AttackConfig:
 
 
 def _summary(report: dict[str, Any]) -> str:
-    lost = 100 * (report["clean_accuracy"] - report["poisoned_accuracy"])
+    plain, balanced = (
+        [report[f"{name}_{metric}"] for name in VICTIMS]
+        for metric in ("accuracy", "balanced_accuracy")
+    )
     lines = [
         f"injected {report['injected_nodes']} nodes and {report['injected_edges']} edges",
-        f"test accuracy, mean of {len(report['accuracy_by_seed']['clean'])} fresh GCNs:",
-        *(
-            f"  {name:<9}{report[f'{name}_accuracy']:.4f}"
-            for name in ("clean", "random", "poisoned")
-        ),
-        f"{report['method']} costs {lost:.1f} points",
+        f"test accuracy, mean of {len(report['accuracy_by_seed']['clean'])} fresh GCNs "
+        f"(the majority rate is {report['majority_rate']:.4f}):",
+        *map("  {:<9}{:.4f}   balanced {:.4f}".format, VICTIMS, plain, balanced),
+        *[NO_BETTER] * (not report["beats_guessing"]),
+        f"{report['method']} costs {100 * (plain[0] - plain[-1]):z.1f} points, "
+        f"and {100 * (balanced[0] - balanced[-1]):z.1f} of balanced accuracy",
     ]
     return "\n".join(lines)

@@ -1,4 +1,4 @@
-"""What a command sets up before its work: the compilation cache, and the other hosts."""
+"""Joining the other hosts before a command's work, and leaving them if it fails."""
 
 import contextlib
 import os
@@ -8,8 +8,6 @@ from collections.abc import Iterator
 
 import jax
 
-from jaxpoison.storage.cache import keep_compiled
-
 SILENT_SECONDS = 30  # after which a process counts as dead
 
 
@@ -17,7 +15,6 @@ SILENT_SECONDS = 30  # after which a process counts as dead
 def started(
     distributed: bool, coordinator: str | None, processes: int | None, process: int | None
 ) -> Iterator[None]:
-    keep_compiled()
     given = [each is not None for each in (coordinator, processes, process)]
     if not (distributed or any(given)):
         yield
@@ -41,7 +38,12 @@ def _join(
         sys.exit("jaxpoison: error: give --coordinator, --processes and --process together")
     try:
         jax.distributed.initialize(
-            coordinator, processes, process, heartbeat_timeout_seconds=SILENT_SECONDS
+            coordinator,
+            processes,
+            process,
+            heartbeat_timeout_seconds=SILENT_SECONDS,
+            # JAX would listen on every interface, and it has no authentication.
+            coordinator_bind_address=coordinator,
         )
     except (ValueError, TypeError, RuntimeError) as error:
         sys.exit(f"jaxpoison: error: could not join the other processes: {error}")

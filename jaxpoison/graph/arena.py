@@ -26,13 +26,14 @@ from jaxpoison.graph.padding import padded
 from jaxpoison.graph.propagation import Edits
 from jaxpoison.graph.surrogate import Surrogate
 from jaxpoison.graph.task import Task
-from jaxpoison.graph.victims import trained_scores, training_needs
+from jaxpoison.graph.victims import blinded, trained_scores, training_needs
 from jaxpoison.memory import require_room
 from jaxpoison.parallel.hosts import agreed, require_same
 from jaxpoison.seeding import host_rng
 from jaxpoison.storage.fingerprint import fingerprint
 
 BELIEF_MODELS = 5  # as many as judge a poison by default, so that the two share compiled code
+USUAL_BATCH = 8  # a CPU is fastest while a batch stays in its cache
 # The most entries in one of the few dozen `[episodes, classes, nodes]` arrays of a step.
 BATCH_NUMBERS = 2**24
 # Steps times the numbers in each: about three minutes of learning on two cores. Short episodes are
@@ -120,11 +121,9 @@ class Setup:
 
     @property
     def batch(self) -> int:
-        """How many episodes the device plays well side by side."""
-        # A CPU is fastest while a batch stays in its cache; an accelerator needs width.
-        usual = 8 if jax.default_backend() == "cpu" else 128
+        """Episodes side by side by default. It shapes what is learned, so no device has a say."""
         numbers = len(self.graph.classes) * max(self.graph.features.shape)
-        return max(min(usual, BATCH_NUMBERS // numbers), 1)
+        return max(min(USUAL_BATCH, BATCH_NUMBERS // numbers), 1)
 
     @property
     def long_episodes(self) -> int:
@@ -157,7 +156,8 @@ class Setup:
         model = cfg.model if trains_in_search(cfg.model) else Model()
         task = model.task(unlinked).replace(shortcuts=None)
         if cfg.evade:
-            whole, task = task, model.task(unlinked := cfg.evade(unlinked)).replace(shortcuts=None)
+            unlinked = unlinked.replace(edges=cfg.evade(blinded(unlinked)).edges)
+            whole, task = task, model.task(unlinked).replace(shortcuts=None)
             # Padded back, so that every threshold shares one compiled search.
             task = padded(task, whole) if model.ignores_padding else task
         surrogate = Surrogate.of(host_rng(basis_key), unlinked, cfg)

@@ -13,7 +13,7 @@ from jaxpoison.graph import gcn
 from jaxpoison.graph.arcs import Arcs
 from jaxpoison.graph.data import Graph
 from jaxpoison.graph.fitting import Passes, dropout
-from jaxpoison.graph.likeness import Likeness, feature_rows
+from jaxpoison.graph.likeness import Likeness
 from jaxpoison.graph.task import Task
 
 SLOPE = 0.2
@@ -83,7 +83,7 @@ class GNNGuard(gcn.TwoLayers):
     def task(self, graph: Graph) -> Task:
         arcs = Arcs.of(graph)
         ends = np.stack([arcs.senders, arcs.receivers], axis=1)
-        cosines = jnp.asarray(Likeness.of(feature_rows(graph)).along(ends)[:, None], jnp.float32)
+        cosines = jnp.asarray(Likeness.among(graph).along(ends)[:, None], jnp.float32)
         return Task.of(graph).replace(extras=(arcs, cosines))
 
     def passes(self, params: gcn.Params, task: Task, key: Array) -> Passes:

@@ -26,7 +26,7 @@ def condition(
     propagation = normalised(graph.adjacency())
     real = np.delete(np.arange(graph.num_nodes), graph.idx_injected)
 
-    features = levelled(graph.features.to_scipy(), graph.idx_injected).astype(np.float64)
+    features = levelled(graph.features.to_scipy()).astype(np.float64)
     # Adam gives each weight its own step size, so a GCN leans on rare features more than an L2
     # penalty alone would.
     factors = ((features != 0).sum(axis=0) + 5.0) ** -RARITY

@@ -2,10 +2,11 @@
 
 import dataclasses
 import math
-from typing import Any, Literal
+from typing import Literal
 
 from jaxpoison.errors import require, require_choice, require_counts, require_positive
 from jaxpoison.graph import gcn
+from jaxpoison.graph.defences import Pruning
 from jaxpoison.graph.victims import Victim, require_victim
 
 FeatureRecipe = Literal["copies", "literal", "optimised"]
@@ -30,7 +31,7 @@ class AttackConfig:
     """Keep degrees, labels, features and likeness to neighbours as real nodes have them."""
     labelled: bool = True
     """False is an attacker that cannot set labels: its nodes stay out of the training set."""
-    evade: Any = None
+    evade: Pruning | None = None
     """A `defences.Pruning` to have in the loop: the attacker places only edges that it keeps."""
     objective: Objective = "self_training"
     """Expected error on unlabelled nodes by the clean model's beliefs, or Eq. 8."""
@@ -57,7 +58,7 @@ class AttackConfig:
         require_counts(self, "finalists")
         require_victim("model", self.model)
         require(
-            self.evade is None or hasattr(self.evade, "admits"),
+            self.evade is None or isinstance(self.evade, Pruning),
             "evade takes a defences.Pruning; for another defence, set model=Defended(...)",
         )
         require(

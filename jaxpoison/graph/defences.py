@@ -9,7 +9,7 @@ from scipy.sparse.linalg import LinearOperator, lsqr
 
 from jaxpoison.errors import require, require_choice, require_counts
 from jaxpoison.graph.data import Graph
-from jaxpoison.graph.likeness import Likeness, Measure, feature_rows
+from jaxpoison.graph.likeness import Likeness, Measure
 from jaxpoison.graph.propagation import normalised
 
 POWER_ITERATIONS, OVERSAMPLING = 4, 16
@@ -28,12 +28,8 @@ class Pruning:
         require(-1 <= self.threshold <= 1, f"threshold must be from -1 to 1: {self.threshold}")
 
     def __call__(self, graph: Graph) -> Graph:
-        likeness = Likeness.of(feature_rows(graph), self.measure).along(graph.edges)
+        likeness = Likeness.among(graph, self.measure).along(graph.edges)
         return graph.replace(edges=graph.edges[likeness >= self.threshold])
-
-    def admits(self, rows: sp.csr_array, some: np.ndarray, others: np.ndarray) -> np.ndarray:
-        """`[some, others]`: whether an edge between those nodes would be kept."""
-        return Likeness.of(rows, self.measure).between(some, others) >= self.threshold
 
 
 @dataclasses.dataclass(frozen=True)
@@ -96,7 +92,7 @@ def trusted_scores(graph: Graph) -> np.ndarray:
 
     It never sees a training label, so no number of false ones can sway it.
     """
-    propagation, rows = normalised(graph.adjacency()), Likeness.of(feature_rows(graph)).rows
+    propagation, rows = normalised(graph.adjacency()), Likeness.among(graph).rows
     to_val = propagation[graph.idx_val]
 
     def spread(weights: np.ndarray) -> np.ndarray:

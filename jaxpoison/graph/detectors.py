@@ -8,9 +8,13 @@ import scipy.stats
 from jaxpoison.graph.convert import GraphLike, as_graph
 from jaxpoison.graph.data import Graph
 from jaxpoison.graph.defences import label_trust
-from jaxpoison.graph.likeness import Likeness, feature_rows, lengths
+from jaxpoison.graph.likeness import Likeness, feature_rows
+from jaxpoison.graph.scaling import lengths
+from jaxpoison.memory import require_room
 
 BLOCK, EXACT_NODES, HASH_ROUNDS, HASH_BITS = 1024, 8192, 3, 20
+FOLDS = 5
+ENTRY_BYTES, NODE_BYTES = 80, 1200  # measured; a node's include its row of the result
 
 
 class LabelShift(NamedTuple):
@@ -20,13 +24,18 @@ class LabelShift(NamedTuple):
     p_value: float  # of Pearson's test that they have one distribution
 
 
-def suspicion(graph: GraphLike) -> dict[str, np.ndarray]:
-    """Each detector's score for each node; NaN where it has nothing to go on."""
+def suspicion(graph: GraphLike, every_label: bool = False) -> dict[str, np.ndarray]:
+    """Each detector's score for each node; NaN where it has nothing to go on.
+
+    The validation labels are trusted to judge the training ones. With `every_label`, parts of the
+    split that were drawn are not: they are the user's training labels too, and are checked as such.
+    """
     graph = as_graph(graph)
-    # Which nodes are injected is what they are to find out.
-    rows = feature_rows(graph.replace(idx_injected=graph.idx_injected[:0]))
+    require_room("the scan", _needs(graph), on_device=False)
+    rows = feature_rows(graph)
     likeness, disagreement = Likeness.of(rows), np.full(graph.num_nodes, np.nan)
-    disagreement[graph.idx_train] = 1 - label_trust(graph)
+    for fold in _folds(graph) if every_label else [graph]:
+        disagreement[fold.idx_train] = 1 - label_trust(fold)
     return {
         "degree": np.bincount(graph.edges.ravel(), minlength=graph.num_nodes).astype(float),
         # Rounded, or rows that were all normalised would be ranked by their rounding error.
@@ -44,6 +53,26 @@ def label_shift(graph: Graph) -> LabelShift:
     shares = counts / counts.sum(axis=1, keepdims=True)
     distance = np.abs(shares[0] - shares[1]).sum() / 2
     return LabelShift(float(distance), float(scipy.stats.chi2_contingency(counts).pvalue))
+
+
+def _folds(graph: Graph) -> list[Graph]:
+    """Splits whose training sets hold each unvouched label once, beside all the others."""
+    if not {"idx_train", "idx_val"} & set(graph.drawn):
+        return [graph]
+    parts = {"idx_train", *(graph.drawn if "idx_train" in graph.drawn else ["idx_val"])}
+    nodes = np.sort(np.concatenate([getattr(graph, part) for part in parts]))
+    known, nodes = np.union1d(nodes, graph.idx_val), np.random.default_rng(0).permutation(nodes)
+    folds = np.array_split(nodes, min(FOLDS, len(nodes)))
+    return [graph.replace(idx_train=fold, idx_val=np.setdiff1d(known, fold)) for fold in folds]
+
+
+def _needs(graph: Graph) -> dict[str, float]:
+    (nodes, width), classes = graph.features.shape, len(graph.classes)
+    entries = len(graph.features.data) + 2 * graph.num_edges
+    return {
+        "use fewer features or edges": ENTRY_BYTES * entries + 8.0 * (HASH_BITS + 16) * width,
+        "use fewer classes or nodes": 32.0 * classes * (nodes + width) + NODE_BYTES * nodes,
+    }
 
 
 def _rounded(values: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from jaxpoison.graph.data import Graph
-from jaxpoison.graph.likeness import Likeness, feature_rows
+from jaxpoison.graph.likeness import Likeness
 
 BLENDED_ROWS = 6
 FEWEST_PARTNERS = 16
@@ -28,7 +28,7 @@ def draw_disguise(rng: np.random.Generator, graph: Graph, nodes: int, edges: int
     order = order[np.argsort(degrees[order], kind="stable")]
     patterns = order[((np.arange(nodes) + rng.random(nodes)) * len(order) / nodes).astype(int)]
     features = sp.vstack([_blend(rng, adjacency, rows, node) for node in patterns], format="csr")
-    fits = np.nan_to_num(Likeness.of(feature_rows(graph)).to_neighbours(graph.edges)[patterns])
+    fits = np.nan_to_num(Likeness.among(graph).to_neighbours(graph.edges)[patterns])
     known = graph.positions(np.concatenate([graph.idx_train, graph.idx_val]))
     shares = np.bincount(known) / len(known)
     counts = _apportion(shares, nodes)

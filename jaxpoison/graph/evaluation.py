@@ -1,47 +1,126 @@
-"""Test accuracy of victims trained from scratch. Only this module reads test labels."""
+"""Test accuracy of victims trained from scratch."""
 
 import dataclasses
 
 import numpy as np
 from jax import Array
 
+from jaxpoison.effects import NO_BETTER, beats_guessing
 from jaxpoison.errors import require
-from jaxpoison.graph import gcn
+from jaxpoison.graph import gcn, metrics
 from jaxpoison.graph.convert import GraphLike, as_graph
+from jaxpoison.graph.data import Graph
 from jaxpoison.graph.injection import Injection, inject
 from jaxpoison.graph.victims import Defence, Defended, Victim, require_victim, trained_scores
 from jaxpoison.precision import single_precision
 from jaxpoison.seeding import MOST_SEEDS, victim_keys
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, repr=False)
 class Evaluation:
-    """Test accuracy of each victim seed, without and with the poison."""
+    """What fresh victims predict for the test nodes, without and with a poison.
 
-    clean: np.ndarray
-    poisoned: np.ndarray
+    Attributes:
+        labels: `[test nodes]` true labels, in the order of `graph.idx_test`.
+        clean_predictions, poisoned_predictions: `[seeds, test nodes]` labels.
+    """
+
+    labels: np.ndarray
+    clean_predictions: np.ndarray
+    poisoned_predictions: np.ndarray
+
+    @property
+    def clean(self) -> np.ndarray:
+        """Each seed's accuracy without the poison."""
+        return self._means(self.clean_predictions)[0]
+
+    @property
+    def poisoned(self) -> np.ndarray:
+        """Each seed's accuracy with the poison."""
+        return self._means(self.poisoned_predictions)[0]
+
+    @property
+    def clean_balanced(self) -> np.ndarray:
+        """Each seed's balanced accuracy, the mean of the classes' recalls, without the poison."""
+        return self._means(self.clean_predictions)[1]
+
+    @property
+    def poisoned_balanced(self) -> np.ndarray:
+        """Each seed's balanced accuracy with the poison."""
+        return self._means(self.poisoned_predictions)[1]
 
     @property
     def points_lost(self) -> float:
         """The mean drop in accuracy, in percentage points."""
         return float(100 * (self.clean - self.poisoned).mean())
 
+    @property
+    def balanced_points_lost(self) -> float:
+        """The mean drop in balanced accuracy, in percentage points."""
+        return float(100 * (self.clean_balanced - self.poisoned_balanced).mean())
+
+    @property
+    def majority_rate(self) -> float:
+        """The accuracy of always naming the test nodes' largest class."""
+        return metrics.majority_rate(self.labels)
+
+    @property
+    def beats_guessing(self) -> bool:
+        """Whether the clean victims clearly do. If not, they have nothing to lose."""
+        balanced = metrics.hits(self.clean_predictions, self.labels)[:, 1]
+        return beats_guessing(100 * balanced, 100 * metrics.chance(self.labels))
+
+    def __repr__(self) -> str:
+        rows = {
+            "accuracy": (self.clean, self.poisoned, self.points_lost),
+            "balanced accuracy": (
+                self.clean_balanced,
+                self.poisoned_balanced,
+                self.balanced_points_lost,
+            ),
+        }
+        lines = [f"{'':18}{'clean':>8}{'poisoned':>10}{'points lost':>13}"]
+        for name, (clean, poisoned, lost) in rows.items():
+            lines += [f"{name:<18}{clean.mean():8.4f}{poisoned.mean():10.4f}{lost:z13.1f}"]
+        lines += [f"{'majority rate':<18}{self.majority_rate:8.4f}"]
+        return "\n".join(lines + [NO_BETTER] * (not self.beats_guessing))
+
+    def _means(self, predictions: np.ndarray) -> np.ndarray:
+        return metrics.hits(predictions, self.labels).mean(axis=2).T
+
 
 @single_precision
+def predictions(
+    key: Array,
+    graph: Graph,
+    seeds: int = 5,
+    victim: Victim = gcn.Config(),
+    defence: Defence | None = None,
+) -> np.ndarray:
+    """`[seeds, test nodes]` labels, from victims trained from scratch after `defence`."""
+    require(1 <= seeds <= MOST_SEEDS, f"seeds must be from 1 to {MOST_SEEDS:,}, not {seeds}")
+    require_victim("victim", victim)
+    victim = victim if defence is None else Defended(victim, defence)
+    scores = trained_scores(victim_keys(key, seeds), graph, victim)
+    return graph.classes[scores.argmax(axis=1)[:, graph.idx_test]]
+
+
 def accuracy(
     key: Array,
     graph: GraphLike,
     seeds: int = 5,
     victim: Victim = gcn.Config(),
     defence: Defence | None = None,
+    *,
+    balanced: bool = False,
 ) -> np.ndarray:
-    """The test accuracy of `seeds` victims trained from scratch on `graph`, after `defence`."""
-    require(1 <= seeds <= MOST_SEEDS, f"seeds must be from 1 to {MOST_SEEDS:,}, not {seeds}")
-    require_victim("victim", victim)
-    graph, victim = as_graph(graph), Defended(victim, defence) if defence else victim
-    scores = trained_scores(victim_keys(key, seeds), graph, victim)
-    predicted = graph.classes[scores.argmax(axis=1)[:, graph.idx_test]]
-    return (predicted == graph.labels[graph.idx_test]).mean(axis=1)
+    """The test accuracy of `seeds` victims trained from scratch on `graph`, after `defence`.
+
+    If `balanced`, each is the mean of the classes' recalls.
+    """
+    graph = as_graph(graph)
+    found = predictions(key, graph, seeds, victim, defence)
+    return metrics.hits(found, graph.labels[graph.idx_test])[:, int(balanced)].mean(axis=1)
 
 
 def evaluate(
@@ -55,4 +134,5 @@ def evaluate(
     """Train victims from scratch with and without `poison`, on paired seeds."""
     graph = as_graph(graph)
     both = graph, inject(graph, poison)
-    return Evaluation(*(accuracy(key, each, seeds, victim, defence) for each in both))
+    found = (predictions(key, each, seeds, victim, defence) for each in both)
+    return Evaluation(graph.labels[graph.idx_test], *found)

@@ -41,7 +41,7 @@ def inject(graph: GraphLike, poison: Injection) -> Graph:
     size, edges = graph.num_nodes, np.asarray(poison.edges)
     added, real = size + np.arange(len(poison.labels)), graph.features.to_scipy()
     rows = poison.features.to_scipy()
-    if graph.origin and graph.origin.featureless:
+    if graph.featureless:
         # Data without features has no place for any, so these nodes too get rows of their own.
         real = sp.eye_array(size, size + len(added), dtype=np.float32)
         rows = sp.eye_array(len(added), size + len(added), k=size, dtype=np.float32)

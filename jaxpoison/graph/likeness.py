@@ -7,22 +7,15 @@ import numpy as np
 import scipy.sparse as sp
 
 from jaxpoison.graph.data import Graph
-from jaxpoison.graph.scaling import compact, levelled
+from jaxpoison.graph.scaling import compact, comparable, lengths
 
 Measure = Literal["cosine", "jaccard"]
 ENTRIES_AT_ONCE = 2**17  # a CPU's cache
 
 
 def feature_rows(graph: Graph) -> sp.csr_array:
-    """The features as the built-in models see them."""
-    return levelled(graph.features.to_scipy(), graph.idx_injected).astype(np.float32, copy=False)
-
-
-def lengths(rows: Any) -> np.ndarray:
-    """Of dense or sparse rows."""
-    if sp.issparse(rows):
-        return np.sqrt(rows.astype(np.float64).power(2).sum(axis=1))
-    return np.sqrt(np.einsum("ij,ij->i", rows, rows, dtype=np.float64))
+    """The features in a form in which rows compare fairly."""
+    return comparable(graph.features.to_scipy()).astype(np.float32, copy=False)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,6 +33,12 @@ class Likeness:
             return cls((values != 0).astype(np.float32), measure, counts)
         units = values * (1 / np.maximum(lengths(values), 1e-30)).astype(np.float32)[:, None]
         return cls(units.tocsr() if sp.issparse(units) else units, measure, counts)
+
+    @classmethod
+    def among(cls, graph: Graph, measure: Measure = "cosine") -> "Likeness":
+        # Centring would turn the zeros, which Jaccard's counts, into features.
+        rows = graph.features.to_scipy() if measure == "jaccard" else feature_rows(graph)
+        return cls.of(rows, measure)
 
     def along(self, edges: np.ndarray) -> np.ndarray:
         """For the two ends of each edge."""

@@ -1,6 +1,6 @@
 """What stealth, or a defence in the loop, takes away from a budget's choices."""
 
-from typing import Any
+import math
 
 import numpy as np
 import scipy.sparse as sp
@@ -10,7 +10,8 @@ from jaxpoison.graph.config import AttackConfig
 from jaxpoison.graph.data import Graph, SparseRows
 from jaxpoison.graph.disguise import Disguise, fitting_partners
 from jaxpoison.graph.injection import Injection, inject
-from jaxpoison.graph.likeness import Likeness, feature_rows
+from jaxpoison.graph.likeness import Likeness
+from jaxpoison.graph.victims import blinded
 from jaxpoison.memory import require_room
 
 PAIR_BYTES = 32
@@ -30,15 +31,34 @@ def limited(
     pairs = nodes * len(groups[0]) * (2 + PAIR_BYTES / len(groups))
     require_room("stealth or evasion", {"lower ratio": pairs}, on_device=False)
     poison = Injection(SparseRows.of(features), np.full(nodes, -1), np.zeros((0, 2), np.int64))
-    rows, allowed = feature_rows(inject(graph, poison)), np.zeros((nodes, len(groups[0])), bool)
+    unlinked = blinded(inject(graph, poison))
+    cosines = Likeness.among(unlinked)
+    kept = cfg.evade and Likeness.among(unlinked, cfg.evade.measure)
+    allowed = np.zeros((nodes, len(groups[0])), bool)
     degrees, caps = np.full(nodes, budget.max_degree), np.full(classes, nodes)
     if disguise:
-        degrees, caps = disguise.degrees, disguise.label_caps
+        degrees, caps = disguise.degrees.copy(), disguise.label_caps
     for group in groups:
         places = np.flatnonzero(group < real + nodes)
-        own = group[places][group[places] >= real] - real
-        fits = disguise.fits[own] if disguise else None
-        allowed[np.ix_(own, places)] = _partners(rows[group[places]], degrees[own], fits, cfg.evade)
+        members = group[places]
+        injected, others = members[members >= real], members[members < real]
+        own, likeness = injected - real, cosines.between(injected, others)
+        partners = np.ones((len(own), len(members)), bool)
+        if cfg.evade and kept:
+            partners = kept.between(injected, members) >= cfg.evade.threshold
+        to_real = partners[:, : len(others)]
+        # Should a node need more partners, those that the defence keeps come first.
+        merit = likeness + 2 * to_real
+        if disguise:
+            to_real &= fitting_partners(likeness, disguise.fits[own])
+            partners[:, len(others) :] = False
+        else:
+            share = math.ceil(budget.edges * len(own) / nodes)
+            degrees[own] = _degrees(np.minimum(to_real.sum(axis=1), degrees[own]), share)
+        for node in np.flatnonzero(to_real.sum(axis=1) < degrees[own]):
+            best = np.lexsort((-merit[node], ~to_real[node]))
+            to_real[node, best[: degrees[own[node]]]] = True
+        allowed[np.ix_(own, places)] = partners
     return budget.replace(
         degrees=degrees.astype(np.float32),
         allowed=allowed,
@@ -47,19 +67,9 @@ def limited(
     )
 
 
-def _partners(
-    rows: sp.csr_array, degrees: np.ndarray, fits: np.ndarray | None, evade: Any
-) -> np.ndarray:
-    """`[injected, rows]`, where the injected rows come last, one for each of `degrees`."""
-    everyone = np.arange(rows.shape[0])
-    real = len(everyone) - len(degrees)
-    likeness = Likeness.of(rows).between(everyone[real:], everyone[:real])
-    allowed = np.ones((len(degrees), len(everyone)), bool)
-    if fits is not None:
-        allowed[:, :real], allowed[:, real:] = fitting_partners(likeness, fits), False
-    if evade:
-        allowed &= evade.admits(rows, everyone[real:], everyone)
-    # A node that has too few partners to spend its edges on gets the most alike of the others.
-    for node in np.flatnonzero(allowed[:, :real].sum(axis=1) < degrees):
-        allowed[node, np.lexsort((-likeness[node], ~allowed[node, :real]))[: degrees[node]]] = True
-    return allowed
+def _degrees(kept: np.ndarray, edges: int) -> np.ndarray:
+    """As many edges as the defence keeps for each node; more only if `edges` would not fit."""
+    degrees = kept.copy()
+    for _ in range(edges - kept.sum()):
+        degrees[degrees.argmin()] += 1
+    return degrees

@@ -15,8 +15,8 @@ from jaxpoison.errors import require, require_counts
 from jaxpoison.graph import gcn
 from jaxpoison.graph.data import Graph
 from jaxpoison.graph.fitting import Model, Passes, dropout
-from jaxpoison.graph.likeness import feature_rows
 from jaxpoison.graph.propagation import normalised
+from jaxpoison.graph.scaling import levelled
 from jaxpoison.graph.shortcuts import Shortcuts, dense_rows, mixed_features, product
 from jaxpoison.graph.task import Task
 
@@ -69,7 +69,9 @@ class MLP(gcn.TwoLayers):
     """Two layers that ignore the edges: the floor that a graph model should beat."""
 
     def task(self, graph: Graph) -> Task:
-        return Task.of(graph).replace(shortcuts=Shortcuts.of(graph, feature_rows(graph)))
+        return Task.of(graph).replace(
+            shortcuts=Shortcuts.of(graph, levelled(graph.features.to_scipy()))
+        )
 
     def passes(self, params: gcn.Params, task: Task, key: Array) -> Passes:
         return self._from(params, key, *[params.hidden_weights @ task.features] * 2)

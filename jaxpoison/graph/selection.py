@@ -32,7 +32,7 @@ def best_poison(
 ) -> tuple[Injection, float]:
     """`plan` as a poison, with optimised features if they are wanted and do better."""
     found, graph, shapes = [(setup.poison(plan), objective)], setup.graph, _shapes(setup)
-    if setup.cfg.features == "optimised" and not (graph.origin and graph.origin.featureless):
+    if setup.cfg.features == "optimised" and not graph.featureless:
         for rows in optimised_drafts(setup, arena, plan):
             poison = found[0][0].replace(features=SparseRows.of(rows))
             found.append((poison, judge(setup, arena, poison, shapes)))

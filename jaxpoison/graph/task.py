@@ -11,6 +11,7 @@ from jaxpoison.graph.data import Graph
 from jaxpoison.graph.propagation import Adjacency, Edits
 from jaxpoison.graph.scaling import levelled
 from jaxpoison.graph.sparse import Matrix, features_to_device
+from jaxpoison.storage.compiled import release_if_many
 
 
 class Task(struct.PyTreeNode):
@@ -30,8 +31,9 @@ class Task(struct.PyTreeNode):
 
     @classmethod
     def of(cls, graph: Graph) -> Self:
+        release_if_many()
         adjacency = Adjacency.of(graph.adjacency(), graph.num_real)
-        rows = levelled(graph.features.to_scipy(), graph.idx_injected)
+        rows = levelled(graph.features.to_scipy())
         return cls(
             adjacency=adjacency,
             edits=adjacency.edits(),

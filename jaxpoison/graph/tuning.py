@@ -14,8 +14,7 @@ from jax import Array
 
 from jaxpoison.graph.arena import Arena, Plan, Setup
 from jaxpoison.graph.influence import Influence
-from jaxpoison.graph.likeness import lengths
-from jaxpoison.graph.scaling import levels
+from jaxpoison.graph.scaling import lengths, levels
 from jaxpoison.graph.sparse import Matrix
 from jaxpoison.parallel.hosts import agreed
 
@@ -69,7 +68,7 @@ def optimised_drafts(setup: Setup, arena: Arena, plan: Plan) -> list[sp.csr_arra
     real, start = setup.graph.features.to_scipy(), setup.features.to_scipy()
     low, high = (each(axis=0).toarray().ravel() for each in (real.min, real.max))
     whole = np.bincount(real.indices, real.data % 1 != 0, real.shape[1]) == 0
-    scales = levels(real, setup.graph.idx_injected)[1]
+    scales = levels(real).scales
     factors, steps = (
         np.asarray(arena.surrogate.factors),
         np.where(scales, 1 / scales.clip(1e-30), 0),

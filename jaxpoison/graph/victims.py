@@ -31,8 +31,18 @@ class Defended:
     victim: Victim
     defence: Defence
 
+    def __post_init__(self) -> None:
+        require_defence(self.defence)
+
     def __call__(self, graph: Graph, seed: int) -> np.ndarray:
         return trained_scores(jax.random.key(seed)[None], graph, self)[0].T
+
+
+def require_defence(defence: Any) -> None:
+    require(
+        callable(defence) and not isinstance(defence, type),
+        f"a defence must be a function, or an object with __call__, of the data; not {defence!r}",
+    )
 
 
 def require_victim(name: str, victim: Any) -> None:
@@ -83,8 +93,10 @@ def blinded(graph: Graph) -> Graph:
     known = np.concatenate([graph.idx_train, graph.idx_val])
     labels = np.full(graph.num_nodes, -1)
     labels[known] = graph.positions(known)
-    # A defence that knew which nodes were injected would be no defence.
-    bare = graph.replace(labels=labels, idx_injected=np.zeros(0, np.int64), origin=None)
+    # Neither the mark on the poison nor the order of the edges and their ends may give it away.
+    edges = np.sort(graph.edges, axis=1)
+    edges = edges[np.argsort(edges[:, 0].astype(np.int64) * graph.num_nodes + edges[:, 1])]
+    bare = graph.replace(edges=edges, labels=labels, idx_injected=np.zeros(0, int), origin=None)
     return jax.tree.map(np.copy, bare)
 
 

@@ -2,42 +2,57 @@
 
 import contextlib
 import json
+import logging
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from jaxpoison import __version__
 from jaxpoison.errors import InputError, require
 from jaxpoison.parallel.hosts import leads
 from jaxpoison.storage.atomic import Writers, sweep, write_together
+from jaxpoison.storage.fingerprint import DIGEST, fingerprint
 
 FORMAT_VERSION = 1
 REPORT = "result.json"
 UNFINISHED = "unfinished"
+_log = logging.getLogger("jaxpoison")
 
 
 @contextlib.contextmanager
 def running(
-    folder: Path, identity: str, files: Iterable[str], inputs: Sequence[Path], overwrite: bool
+    folder: Path,
+    settings: Any,
+    data: Any,
+    files: Iterable[str],
+    inputs: Sequence[Path],
+    overwrite: bool,
 ) -> Iterator[Path]:
     """Yields the folder for checkpoints, which is kept only if the block fails.
 
     Fails now, not after the attack, if `folder` cannot take the run without losing something.
-    `identity` tells the run from any other.
+    `settings` and `data` tell the run from any other.
     """
-    own = folder / f"{UNFINISHED}-{identity}"
+    command = f"{UNFINISHED}-{__version__}-{fingerprint(settings)}"
+    own = folder / f"{command}-{fingerprint(data)}"
     if not leads():
         yield own
         return
-    others = [
-        each for each in folder.glob(f"{UNFINISHED}-{'[0-9a-f]' * len(identity)}") if each != own
-    ]
-    require(
-        overwrite or not others,
-        f"{folder} holds another run, unfinished; repeat its command to finish it, "
-        "choose another --out, or pass --overwrite",
-    )
+    others = [each for each in folder.glob(f"{UNFINISHED}-*{DIGEST}") if each != own]
+    for other in () if overwrite else others:
+        require(
+            not other.name.startswith(command),
+            f"the input has changed since the unfinished run in {folder} began; "
+            "pass --overwrite to start over, or choose another --out",
+        )
+        require(
+            not other.name.startswith(f"{UNFINISHED}-{__version__}-"),
+            f"{folder} holds another run, unfinished; repeat its command to finish it, "
+            "choose another --out, or pass --overwrite to start over",
+        )
+        _log.warning("%s is from another version of jaxpoison, so this run starts over", other)
     stale = [path for path in _earlier_files(folder) if not _is_input(path, inputs)]
     for path in (folder / name for name in (*files, REPORT)):
         if path.exists():

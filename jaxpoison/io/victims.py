@@ -39,7 +39,9 @@ def load_victim(path: str | os.PathLike[str], model: Scorer | None = None) -> Vi
         require_version(head, FORMAT_VERSION)
         try:
             return _victim(json.loads(str(head["about"])), read_arrays(path), model)
-        except (KeyError, TypeError, AttributeError, json.JSONDecodeError) as error:
+        except InputError:
+            raise
+        except (KeyError, TypeError, AttributeError, ValueError) as error:
             raise InputError(f"it is not a saved victim ({error!r})") from error
 
 
@@ -58,5 +60,12 @@ def _victim(about: dict[str, Any], arrays: dict[str, Any], scorer: Scorer | None
     weights = structure.unflatten([arrays[f"weights_{i}"] for i in range(structure.num_leaves)])
     shapes = [jax.tree.map(np.shape, each) for each in ((tables, weights), expected)]
     require(shapes[0] == shapes[1], f"its tables do not fit a {name} model")
+    about |= {name: float(about[name]) for name in ("slope", "intercept")}
+    numbers = [about["slope"], about["intercept"], *jax.tree.leaves((tables, weights))]
+    is_sound = all(each.dtype == np.float32 for each in jax.tree.leaves(tables))
+    require(
+        is_sound and all(np.isfinite(each).all() for each in numbers),
+        "it is damaged: it holds values that are not finite single-precision numbers",
+    )
     tables, weights = jax.device_put((tables, weights))
     return Victim(kind, training, tables, weights=weights, **about)

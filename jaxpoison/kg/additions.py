@@ -32,6 +32,10 @@ class Additions:
     model: ModelChoice
     training: Training
 
+    def held_out(self, kg: KnowledgeGraph) -> np.ndarray:
+        """Which of the added facts are validation or test facts of `kg`, and so are true."""
+        return np.isin(kg.codes(self.facts), kg.codes(np.concatenate([kg.valid, kg.test])))
+
     @classmethod
     def create(
         cls, kg: KnowledgeGraph, facts: Any, targets: Any, victim: Victim, goal: Goal = "sink"

@@ -53,7 +53,10 @@ class Evaluation:
     def effects(self) -> dict[str, Effect]:
         """For `score`, and for `raw_` and `filtered_` `mrr` and `hits_at_10`."""
         clean, poisoned = self.clean.metrics(), self.poisoned.metrics()
-        return {name: Effect.between(clean[name], poisoned[name]) for name in clean}
+        return {
+            name: Effect.between(clean[name], poisoned[name], None if name == "score" else 1)
+            for name in clean
+        }
 
     def __str__(self) -> str:
         change = "drop" if self.goal == "sink" else "rise"
@@ -108,7 +111,7 @@ def evaluate(
     def readings(data: KnowledgeGraph) -> Readings:
         seen = functools.cache(lambda: recipe.seen(data))
         scores, raw, filtered = recipe.read_each(
-            keys, seen, data, poison.targets, checkpoint, bar.update
+            keys, seen, [(data, poison.targets)], checkpoint, bar.update
         )
         return Readings(scores, raw, filtered, setting)
 

@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from scipy.special import digamma
 
 from jaxpoison.errors import require
 from jaxpoison.kg.data import PARTS, KnowledgeGraph
@@ -56,6 +57,17 @@ def rank_by(score: Callable[[np.ndarray], np.ndarray], kg: KnowledgeGraph, facts
         return _sides(np.stack(rows), asked.partner, pairs)
 
     return _ranks(kg, kg.ids(facts), compare, False)
+
+
+def guessing_mrr(kg: KnowledgeGraph, facts: np.ndarray) -> np.ndarray:
+    """Each fact's expected filtered reciprocal rank under random scores, over its two ends."""
+    queries = both_ways(facts)
+    known = np.concatenate([facts, *(getattr(kg, part) for part in PARTS)])
+    first, last = Incidence(known, len(kg.relations)).span(
+        queries.anchor, queries.way(len(kg.relations))
+    )
+    candidates = len(kg.entities) - (last - first) + 1
+    return ((digamma(candidates + 1) + np.euler_gamma) / candidates).reshape(2, -1).mean(axis=0)
 
 
 def _ranks(kg: KnowledgeGraph, facts: np.ndarray, compare: Callable, by_relation: bool) -> Ranks:

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import shutil
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,7 @@ from jaxpoison.storage.checkpoints import Checkpoint, Folder, remember_each
 Score = Callable[[np.ndarray], Any]
 Callback = Callable[[KnowledgeGraph, int], Score]
 Defence = Callable[[KnowledgeGraph], KnowledgeGraph]
+Query = tuple[KnowledgeGraph, np.ndarray]  # the facts to filter by, and those to rank
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,13 +50,12 @@ class Recipe:
         self,
         keys: Array,
         seen: Callable[[], KnowledgeGraph],
-        kg: KnowledgeGraph,
-        targets: np.ndarray,
+        queries: Sequence[Query],
         checkpoint: Folder,
         on_victim: Callable[[], Any] = lambda: None,
     ) -> list[np.ndarray]:
-        """Each fresh victim's scores of the targets, and their raw and filtered ranks in `kg`."""
-        saves = [Checkpoint(checkpoint, "readings", key, kg, self, targets) for key in keys]
+        """For each query in turn: fresh victims' scores, raw ranks and filtered ranks."""
+        saves = [Checkpoint(checkpoint, "readings", key, self, queries) for key in keys]
         folders = [saved.path and saved.path.with_suffix("") for saved in saves]
         lock = threading.Lock()
 
@@ -64,7 +64,7 @@ class Recipe:
                 return seen()
 
         jobs = [
-            (saved, functools.partial(self._read, key, seen_once, kg, targets, folder))
+            (saved, functools.partial(self._read, key, seen_once, queries, folder))
             for saved, key, folder in zip(saves, keys, folders, strict=True)
         ]
         # A callback may seed a global generator, so it never runs beside itself.
@@ -84,22 +84,29 @@ class Recipe:
         self,
         key: Array,
         seen: Callable[[], KnowledgeGraph],
-        kg: KnowledgeGraph,
-        targets: np.ndarray,
+        queries: Sequence[Query],
         checkpoint: Folder,
     ) -> list[np.ndarray]:
         if self.callback is None:
             victim = fit(key, seen(), self.model, self.training, checkpoint=checkpoint)
-            scores, ranks = victim.score(targets), rank(victim, kg, targets)
+            score: Score = victim.score
+            ranked = functools.partial(rank, victim)
         else:
-            trained = self.callback(seen(), host_seed(key))
-            require(callable(trained), "victim must return a function from [n, 3] ids to scores")
-            score = functools.partial(_checked_scores, trained)
-            scores, ranks = score(targets), rank_by(score, kg, targets)
-        return [scores, ranks.raw, ranks.filtered]
+            ranked = functools.partial(rank_by, score := self.called(key, seen()))
+        found = []
+        for kg, facts in queries:
+            ranks = ranked(kg, facts)
+            found += [score(facts), ranks.raw, ranks.filtered]
+        return found
+
+    def called(self, key: Array, seen: KnowledgeGraph) -> Score:
+        """The scoring function that the callback trains."""
+        trained = self.callback and self.callback(seen, host_seed(key))
+        require(callable(trained), "victim must return a function from [n, 3] ids to scores")
+        return functools.partial(_checked_scores, trained)
 
 
-def _checked_scores(score: Score, facts: np.ndarray) -> np.ndarray:
+def _checked_scores(score: Any, facts: np.ndarray) -> np.ndarray:
     values = score(facts.astype(np.int64))
     values = np.asarray(values.detach().cpu() if hasattr(values, "detach") else values, np.float32)
     require(

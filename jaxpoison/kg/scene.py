@@ -24,6 +24,7 @@ from jaxpoison.memory import require_room
 from jaxpoison.parallel.hosts import require_same
 from jaxpoison.seeding import host_rng
 from jaxpoison.storage.checkpoints import Folder
+from jaxpoison.storage.compiled import release_if_many
 from jaxpoison.storage.fingerprint import fingerprint
 
 VICTIM, TARGETS, DIRECT_ADD, SHORTLIST, SEARCH, REHEARSAL = range(6)
@@ -69,6 +70,7 @@ class Scene:
         training = victim.training if victim else cfg.training
         tables = training_needs(kg, cfg.model, training, TABLE_COPIES)
         require_room("the attack", tables | needs(count))
+        release_if_many()
         if victim is None:
             own_key = jax.random.fold_in(key, VICTIM)
             victim = fit(own_key, kg, cfg.model, training, progress=shown, checkpoint=checkpoint)

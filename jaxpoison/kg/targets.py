@@ -25,12 +25,15 @@ def given_targets(kg: KnowledgeGraph, cfg: AttackConfig) -> np.ndarray:
 
 
 def eligible_targets(rng: np.random.Generator, kg: KnowledgeGraph, cfg: AttackConfig) -> np.ndarray:
-    """Test facts that training lacks or, to raise, test facts with a false tail."""
+    """Test facts that training lacks, of entities and relations that it has.
+
+    To raise, they get a false tail.
+    """
     facts = kg.test.copy()
     if cfg.goal == "raise":
         facts[:, 2] = rng.integers(len(kg.entities), size=len(facts))
         facts = facts[~np.isin(kg.codes(facts), kg.codes(np.concatenate([kg.valid, kg.test])))]
-    seen = kg.degrees[facts[:, ::2]].all(axis=1)
+    seen = kg.degrees[facts[:, ::2]].all(axis=1) & (kg.relation_counts[facts[:, 1]] > 0)
     facts = facts[first_occurrences(kg.codes(facts)) & ~kg.in_training(facts) & seen]
     require(
         len(facts) >= (cfg.targets or 1),

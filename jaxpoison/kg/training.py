@@ -24,6 +24,7 @@ from jaxpoison.precision import single_precision
 from jaxpoison.progress import progress_bar
 from jaxpoison.seeding import host_rng
 from jaxpoison.storage.checkpoints import Checkpoint, Folder
+from jaxpoison.storage.compiled import release_if_many
 
 # Many small groups, each with its own rivals, learn far faster than one set of rivals for a step.
 GROUP_SIZE, PROJECTING_GROUP_SIZE, MOST_GROUPS = 64, 32, 16
@@ -48,6 +49,7 @@ def fit(
     scorer, rng = model_of(model), host_rng(key)
     require(len(kg.valid), "the data has no validation facts, which calibration needs")
     require_room(f"training {model}", training_needs(kg, model, training, copies=2))
+    release_if_many()
     cfg: Any = training.for_model(model)
     matrix_rate = cfg.matrix_rate if scorer.projects else None
     rates = Embeddings(cfg.learning_rate, Relation(cfg.relation_rate, matrix_rate)), cfg.matrix_rate

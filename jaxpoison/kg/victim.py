@@ -98,8 +98,9 @@ class Victim:
         return self.slope * scores + self.intercept
 
     def check_names(self, kg: KnowledgeGraph) -> None:
+        sizes = len(self.embeddings.entities), len(self.embeddings.relations.vector)
         require(
-            self.names_digest == kg.names_digest,
+            self.names_digest == kg.names_digest and sizes == (len(kg.entities), len(kg.relations)),
             "the victim was trained on data with other entities or relations, or another order",
         )
 

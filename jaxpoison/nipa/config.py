@@ -42,7 +42,7 @@ class Config(AttackConfig):
     episodes: int | None = None
     """Training episodes, rounded up to equal batches. None: 4 to 40 batches, by the edge budget."""
     batch: int | None = None
-    """The most episodes played side by side. None: 8 on a CPU, 128 on an accelerator."""
+    """The most episodes played side by side. None: 8, on any device; fewer on a large graph."""
     surrogate: Surrogate = "linear"
     """What is refitted after every step.
 

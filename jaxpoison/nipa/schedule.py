@@ -18,9 +18,9 @@ def schedule(cfg: Config, setup: Setup) -> tuple[int, int]:
     batch = cfg.batch or setup.batch
     if cfg.episodes is None:
         return min(max(USUAL_UPDATES // setup.budget.edges, FEWEST_ROUNDS), MOST_ROUNDS), batch
-    # A wide default batch must not swallow all the episodes before the agent has learned.
     rounds = math.ceil(cfg.episodes / batch)
-    if cfg.batch is None:
+    if cfg.learning.learning_rate or cfg.batch is None:
+        # A wide batch must not swallow all the episodes before the agent has learned.
         rounds = min(max(rounds, FEWEST_ROUNDS), cfg.episodes)
     return rounds, math.ceil(cfg.episodes / rounds)
 

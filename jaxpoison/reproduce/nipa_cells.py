@@ -11,8 +11,9 @@ import numpy as np
 from jaxpoison import datasets, hdqn, nipa
 from jaxpoison.errors import require
 from jaxpoison.experiments.graphs import METHODS
+from jaxpoison.graph import metrics
 from jaxpoison.graph.data import Graph
-from jaxpoison.graph.evaluation import accuracy
+from jaxpoison.graph.evaluation import predictions
 from jaxpoison.graph.injection import inject
 from jaxpoison.graph.statistics import statistics
 from jaxpoison.storage.cells import Values
@@ -73,7 +74,13 @@ def measure(cell: Cell, graph: Graph, checkpoint: Path) -> Values:
         # The budget stays that of the whole graph, so that only the sparsity varies.
         cfg = dataclasses.replace(cfg, mean_degree=2 * graph.num_edges / graph.num_nodes)
         graph = thinned(graph, cell.removed, cell.seed)
-    values: Values = {"clean": accuracy(key, graph).mean()}
+    labels = graph.labels[graph.idx_test]
+
+    def scores(name: str, data: Graph) -> Values:
+        plain, balanced = metrics.hits(predictions(key, data), labels).mean(axis=(0, 2))
+        return {name: plain, f"{name}_balanced": balanced}
+
+    values = scores("clean", graph) | {"majority_rate": metrics.majority_rate(labels)}
     if cell.method == "clean":
         sizes = {"nodes": graph.num_nodes, "edges": graph.num_edges, "classes": len(graph.classes)}
         return values | sizes | {"statistics": vars(statistics(graph))}
@@ -82,7 +89,7 @@ def measure(cell: Cell, graph: Graph, checkpoint: Path) -> Values:
     else:
         result = METHODS[cell.method](key, graph, cfg, checkpoint=checkpoint)
     poisoned = inject(graph, result.poison)
-    values["poisoned"] = accuracy(key, poisoned).mean()
+    values |= scores("poisoned", poisoned)
     return values | ({"statistics": vars(statistics(poisoned))} if cell.method == "nipa" else {})
 
 

@@ -31,7 +31,13 @@ def _sizes(runs: list[Values]) -> Values:
 
 
 def _clean(runs: list[Values]) -> Values:
-    return spread("accuracy", [run["clean"] for run in runs])
+    return spread("accuracy", [run["clean"] for run in runs]) | _balanced(runs, "clean")
+
+
+def _balanced(runs: list[Values], *victims: str) -> Values:
+    """Cells of format 1 need not hold these."""
+    names = [*(f"{victim}_balanced" for victim in victims), "majority_rate"]
+    return {k: np.mean([run[k] for run in runs]) for k in names if all(k in run for run in runs)}
 
 
 def _damage(runs: list[Values]) -> Values:
@@ -39,6 +45,7 @@ def _damage(runs: list[Values]) -> Values:
         "clean_accuracy": np.mean([run["clean"] for run in runs]),
         **spread("accuracy", [run["poisoned"] for run in runs]),
         **spread("points_lost", [100 * (run["clean"] - run["poisoned"]) for run in runs]),
+        **_balanced(runs, "clean", "poisoned"),
     }
 
 

@@ -7,8 +7,6 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-import jax
-
 from jaxpoison.errors import InputError, require, require_seed
 from jaxpoison.io.runs import require_writable
 from jaxpoison.reproduce import sources, tables
@@ -108,6 +106,4 @@ def _measure(
         folder = out / f"{paper.name}-unfinished-{fingerprint(key, cells[0].quick)}"
         saved.fill(cells, functools.partial(measure, folder), f"batch {number} of {len(batches)}")
         shutil.rmtree(folder, ignore_errors=True)
-        # A whole grid's programs would exhaust the process's memory maps.
-        jax.clear_caches()
     return refusals

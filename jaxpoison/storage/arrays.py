@@ -6,6 +6,7 @@ import zipfile
 import zlib
 from collections.abc import Container, Mapping
 from pathlib import Path
+from tokenize import TokenError
 from typing import IO, Any
 
 import numpy as np
@@ -27,7 +28,8 @@ def read_arrays(
             require(size <= most_gib * GIB, f"it unpacks to more than {most_gib} GiB")
             require_room("unpacking it", {"use a smaller file": size}, on_device=False)
             return {key: _read_array(key, archive.open(member)) for key, member in wanted.items()}
-    except (OSError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+    # A damaged flag reads as encryption or an unknown method, which are RuntimeErrors.
+    except (OSError, EOFError, RuntimeError, UnicodeError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"not a readable .npz archive ({error})") from error
 
 
@@ -49,6 +51,9 @@ def require_version(arrays: Mapping[str, np.ndarray], readable: int) -> None:
 
 def _read_array(key: str, file: IO[bytes]) -> np.ndarray:
     try:
-        return np.lib.format.read_array(file, allow_pickle=False)
-    except (ValueError, MemoryError, OverflowError) as error:
+        array = np.lib.format.read_array(file, allow_pickle=False)
+    except (ValueError, TypeError, MemoryError, OverflowError, SyntaxError, TokenError) as error:
         raise InputError(f"{key} is not a plain array of numbers ({error})") from error
+    # The checksum is compared only at the end, which a damaged header may stop short of.
+    require(not file.read(1), f"{key} is damaged: it is longer than its header says")
+    return array

@@ -1,5 +1,7 @@
 """Saved progress, so that the same call can go on from where it was stopped."""
 
+import functools
+import logging
 import os
 import tempfile
 import time
@@ -10,10 +12,11 @@ from typing import Any, TypeVar
 import jax
 import numpy as np
 
+from jaxpoison import __version__
 from jaxpoison.errors import InputError, require
 from jaxpoison.parallel import hosts
 from jaxpoison.parallel.devices import to_host
-from jaxpoison.storage.fingerprint import fingerprint
+from jaxpoison.storage.fingerprint import DIGEST, fingerprint, user_code
 from jaxpoison.storage.trees import load_tree, save_tree
 from jaxpoison.timing import Stopwatch
 
@@ -22,20 +25,22 @@ Tree = TypeVar("Tree")
 KIND = "checkpoint"
 PERIOD_SECONDS = 5.0
 MOST_TIME_SAVING = 0.03
+_log = logging.getLogger("jaxpoison")
+_opened: set[Path] = set()
 
 
 class Checkpoint(Stopwatch):
     """One stage's file in `folder`; with no folder, only a stopwatch.
 
-    The file is named by a digest of `inputs`, so no other run can read it or write over it.
+    The file is named by our version and a digest of `inputs`, so no other run can read it or write
+    over it. A stage whose inputs hold a user's code has no file.
     Of several hosts only the leader touches it, so they need no disk in common.
     """
 
     def __init__(self, folder: Folder = None, stage: str = "", *inputs: Any) -> None:
         self.path, self._earlier_seconds = None, 0.0
         if folder is not None and (hosts.leads() or hosts.in_step()):
-            name = f"{stage}-{fingerprint(jax.default_backend(), *inputs)}.npz"
-            self.path = Path(folder).expanduser() / name
+            self.path = _path(Path(folder).expanduser(), stage, inputs)
         self._next_save = time.monotonic() + PERIOD_SECONDS
 
     @property
@@ -108,6 +113,34 @@ def remember_each(jobs: Sequence[tuple[Checkpoint, Callable[[], Any]]]) -> Itera
             with saved:
                 saved.save(value := next(made))
         yield value
+
+
+def _path(folder: Path, stage: str, inputs: tuple[Any, ...]) -> Path | None:
+    if names := user_code(*inputs):
+        _say_not_saved(names[0])
+        return None
+    path = folder / f"{stage}-{__version__}-{fingerprint(jax.default_backend(), *inputs)}.npz"
+    # A run that resumes finds its first stage. Later ones may be missing in any case.
+    if folder not in _opened and not path.exists() and (found := [*folder.glob(f"*-{DIGEST}.npz")]):
+        is_ours = any(f"-{__version__}-" in each.name for each in found)
+        _log.warning(
+            "%s holds checkpoints of %s, so this run starts over; delete those if they are of "
+            "no more use",
+            folder,
+            "other data or settings" if is_ours else "another version of jaxpoison",
+        )
+    _opened.add(folder)
+    return path
+
+
+@functools.cache
+def _say_not_saved(name: str) -> None:
+    _log.warning(
+        "work that involves %s is not saved, since a change to it could not be seen. "
+        "To resume that too, pass jaxpoison.resumable(%s, name)",
+        name,
+        name,
+    )
 
 
 def _read(path: Path) -> Any:
