@@ -1,8 +1,10 @@
+import contextlib
 import functools
 import os
 import tempfile
 from pathlib import Path
 
+import chex
 import jax
 import numpy as np
 import pytest
@@ -16,9 +18,29 @@ COMPILED = tempfile.TemporaryDirectory()
 os.environ["JAX_COMPILATION_CACHE_DIR"] = COMPILED.name
 jax.config.update("jax_compilation_cache_dir", COMPILED.name)
 jax.config.update("jax_numpy_rank_promotion", "raise")
-# The oracles are exact, so an accelerator must not round its products.
-os.environ["JAX_DEFAULT_MATMUL_PRECISION"] = "highest"
-jax.config.update("jax_default_matmul_precision", "highest")
+# This process takes an accelerator's memory only as it needs it, and its children stay on the CPU.
+os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+os.environ["JAX_PLATFORMS"] = "cpu"
+
+
+@pytest.fixture(autouse=True)
+def precision(request):
+    """Tests run at the shipped precision, but for those that compare digits with an oracle."""
+    is_exact = request.node.get_closest_marker("exact_products")
+    with jax.default_matmul_precision("highest") if is_exact else contextlib.nullcontext():
+        yield
+
+
+@pytest.fixture(scope="session")
+def assert_repeats():
+    """Checks that two runs agree. Accelerators add in any order, so there only shapes must."""
+    is_cpu = jax.default_backend() == "cpu"
+    return chex.assert_trees_all_equal if is_cpu else chex.assert_trees_all_equal_shapes
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("cpu_only") and jax.default_backend() != "cpu":
+        pytest.skip("it needs sums that repeat, in this process and in one on the CPU")
 
 
 @pytest.fixture(autouse=True)

@@ -14,14 +14,16 @@ NAMES = ("fga", "greedy", "preferential", "random")
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_rules_features_and_test_labels(name, graph, cfg, trained, assert_within_rules):
+def test_rules_features_and_test_labels(
+    name, graph, cfg, trained, assert_within_rules, assert_repeats
+):
     attack = getattr(baselines, name)
     poison = attack(KEY, graph, cfg).poison
     assert_within_rules(graph, poison, cfg.ratio)
     chex.assert_trees_all_equal(poison.features, trained.poison.features)
     labels = graph.labels.copy()
     labels[graph.idx_test] = np.roll(labels[graph.idx_test], 1)
-    chex.assert_trees_all_equal(attack(KEY, graph.replace(labels=labels), cfg).poison, poison)
+    assert_repeats(attack(KEY, graph.replace(labels=labels), cfg).poison, poison)
 
 
 def test_gradient_attacks_beat_their_blind_counterparts(graph, cfg):

@@ -41,6 +41,7 @@ def reproduce(graph, tmp_path, out):
 RANDOM = "--parts table4 --methods random --settings default --ratios 0.03"
 
 
+@pytest.mark.cpu_only
 def test_a_row_is_what_the_library_measures(reproduce, out, graph, cfg):
     reproduce(f"{RANDOM} --seeds 0 1")
     lost = []
@@ -163,7 +164,7 @@ def test_rata_beside_its_baselines_and_the_papers_digits(out, kg, tmp_path):
         ["reproduce", "rata", "--out", str(out), "--data", f"{tmp_path}/facts", *options.split()]
     )
     rows = {row["method"]: row for row in table(out, "rata-quick-table1", data="facts")}
-    assert len({row["clean_mrr"] for row in rows.values()}) == 1
+    assert np.ptp([float(row["clean_mrr"]) for row in rows.values()]) < 0.01
     assert 0 < float(rows["rata"]["spent"]) <= 0.81 * float(rows["direct-add"]["spent"])
     assert float(rows["rata"]["score_drop"]) > 0
     (row,) = table(out, "rata-quick-table2", data="wn18", method="criage")

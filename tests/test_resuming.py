@@ -13,6 +13,7 @@ import pytest
 import jaxpoison
 from jaxpoison import InputError, baselines, cli, datasets, nipa, rata
 from jaxpoison.hdqn import trainer
+from jaxpoison.io import runs
 from jaxpoison.storage import checkpoints
 from jaxpoison.storage.fingerprint import fingerprint
 
@@ -46,12 +47,12 @@ def stopping(monkeypatch):
     return repeat
 
 
-def test_nipa_resumes_to_the_same_result(graph, cfg, stopping, tmp_path):
+def test_nipa_resumes_to_the_same_result(graph, cfg, stopping, tmp_path, assert_repeats):
     cfg = dataclasses.replace(cfg, episodes=24)
     run = functools.partial(nipa.train, KEY, graph, cfg, checkpoint=tmp_path)
     whole, (resumed, stops) = nipa.train(KEY, graph, cfg), stopping(run, 45)
     assert stops == 2
-    assert_same(*((each.poison, each.policy, vars(each.history)) for each in (whole, resumed)))
+    assert_repeats(*((each.poison, each.policy, vars(each.history)) for each in (whole, resumed)))
     # A finished search saves nothing more, and another key does not pick up its file.
     assert stopping(run, 1, 1)[0].steps_per_second > 0
     other = functools.partial(nipa.train, jax.random.key(1), graph, cfg, checkpoint=tmp_path)
@@ -63,12 +64,13 @@ def test_nipa_resumes_to_the_same_result(graph, cfg, stopping, tmp_path):
 
 
 @pytest.mark.parametrize(("attack", "period"), [(baselines.greedy, 3), (baselines.fga, 7)])
-def test_baselines_resume(graph, cfg, stopping, tmp_path, attack, period):
+def test_baselines_resume(graph, cfg, stopping, tmp_path, attack, period, assert_repeats):
     resumed, stops = stopping(lambda: attack(KEY, graph, cfg, checkpoint=tmp_path), period)
     assert stops == 1
-    assert_same(resumed.poison, attack(KEY, graph, cfg).poison)
+    assert_repeats(resumed.poison, attack(KEY, graph, cfg).poison)
 
 
+@pytest.mark.cpu_only
 def test_rata_resumes_in_training_search_and_evaluation(kg, rata_cfg, stopping, tmp_path):
     cfg = dataclasses.replace(rata_cfg, episodes=5, training=jaxpoison.kg.Training(dim=32))
 
@@ -83,6 +85,7 @@ def test_rata_resumes_in_training_search_and_evaluation(kg, rata_cfg, stopping, 
     assert not [path for path in tmp_path.iterdir() if path.is_dir()]
 
 
+@pytest.mark.cpu_only
 def test_a_killed_command_resumes_and_guards_its_folder(graph, tmp_path, monkeypatch):
     datasets.save(tmp_path / "data", graph)
     monkeypatch.chdir(tmp_path)
@@ -123,22 +126,60 @@ def test_a_full_disk_keeps_the_last_checkpoint(tmp_path, monkeypatch):
         assert saved.load()[0].tolist() == [0, 1, 2] and len(list(tmp_path.iterdir())) == 1
 
 
-def test_a_changed_function_is_another_run():
+def test_a_users_code_is_saved_only_under_a_name(tmp_path, caplog):
     def scaled(factor):
-        return lambda step: factor * step.gain
+        return functools.wraps(baselines.random)(lambda *args: factor)
 
-    rewards = [scaled(1), scaled(2), lambda step: step.gain, lambda step: -step.gain]
-    assert len({fingerprint(nipa.Config(reward=each)) for each in rewards}) == 4
-    assert fingerprint(scaled(1)) == fingerprint(scaled(1))
+    def remembered(code, value):
+        saved = checkpoints.Checkpoint(tmp_path, "stage", nipa.Config(model=code))
+        return int(saved.remember(lambda: np.array(value)))
+
+    class Tuned(jaxpoison.models.GCN):
+        pass
+
+    own = jaxpoison.Classifier(scaled(1), jax.jit(scaled(2)))
+    behind = jaxpoison.Defended(jaxpoison.models.GCN(), scaled(1))
+    for number, code in enumerate([scaled(1), functools.partial(scaled(1)), own, behind]):
+        assert [remembered(code, value) for value in (1, 2)] == [1, 2]
+        first, second = (jaxpoison.resumable(code, f"{number} {v}") for v in ("v1", "v2"))
+        assert [*map(remembered, (first, first, second), (3, 4, 5))] == [3, 3, 5]
+    assert [remembered(Tuned(), value) for value in (1, 2)] == [1, 2]
+    assert jaxpoison.resumable(own, "mine").init() == 1 and "resumable" in caplog.text
+    assert [remembered(jaxpoison.models.GCN(), value) for value in (6, 7)] == [6, 6]
 
 
-def test_settings_of_ones_own_defence_are_other_runs():
-    class Cut:
-        def __init__(self, threshold):
-            self.threshold = threshold
+def test_checkpoints_of_another_version_or_input_are_named(tmp_path, caplog, monkeypatch):
+    def remembered(value, *inputs):
+        checkpoints._opened.clear()
+        caplog.clear()
+        return checkpoints.Checkpoint(tmp_path, "stage", *inputs).remember(lambda: np.array(value))
 
-    assert fingerprint(Cut(0.1)) == fingerprint(Cut(0.1)) != fingerprint(Cut(0.5))
-    assert fingerprint(lambda g, *, cut=0.1: g) != fingerprint(lambda g, *, cut=0.5: g)
+    assert remembered(1) == remembered(2) == 1 and not caplog.text
+    assert remembered(3, "edited") == 3 and "other data or settings" in caplog.text
+    monkeypatch.setattr(checkpoints, "__version__", "9.0.0")
+    assert remembered(4) == 4 and "another version" in caplog.text and "starts over" in caplog.text
+
+
+def test_an_unfinished_run_of_edited_data_or_another_version(tmp_path, caplog):
+    def run(data, stops=False, overwrite=False):
+        with runs.running(tmp_path, "settings", data, [], [], overwrite) as own:
+            (own / "stage").touch()
+            if stops:
+                raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        run("data", stops=True)
+    with pytest.raises(InputError, match=r"input has changed.*--overwrite to start over"):
+        run("edited")
+    run("edited", overwrite=True)
+    (tmp_path / f"unfinished-{'0' * 24}").mkdir()
+    run("data")
+    assert "another version" in caplog.text and not list(tmp_path.iterdir())
+
+
+def test_data_keeps_the_digest_that_stored_cells_hold(real_data):
+    stored = {"cora_ml": "854791380eb5041904c7b42b", "wn18": "775a4992924f8a73cda38d70"}
+    assert {name: fingerprint(datasets.load(name)) for name in stored} == stored
 
 
 def test_a_policy_file_is_versioned_and_never_unpickled(tmp_path):

@@ -16,7 +16,7 @@ from jaxpoison.precision import single_precision
 from jaxpoison.seeding import MOST_SEEDS, victim_keys
 
 
-@dataclasses.dataclass(frozen=True, repr=False)
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Evaluation:
     """What fresh victims predict for the test nodes, without and with a poison.
 

@@ -12,6 +12,7 @@ import pytest
 import jaxpoison
 from jaxpoison import InputError, audit, cli, datasets, defences
 from jaxpoison.audit import graph_bench, study
+from jaxpoison.audit.losses import worse
 from jaxpoison.graph import fitting
 
 KEY = jax.random.key(0)
@@ -50,14 +51,16 @@ def test_the_numbers_hold_together(folder):
     numbers = json.loads((folder / "out" / "result.json").read_text())
     tables, damage = numbers["tables"], {row["attack"]: row for row in numbers["tables"]["damage"]}
     assert {path.name for path in (folder / "out").iterdir()} == {*numbers["files"], "result.json"}
-    assert numbers["worst_drop"] == max(row["drop"] for row in damage.values()) > 5
+    drops = [row[name] for row in damage.values() for name in ("drop", "balanced_drop")]
+    assert numbers["worst_drop"] == max(drops) > 5 and 33 < numbers["majority_rate"] < 45
     assert damage["nipa"]["low"] > damage["random"]["high"]
     assert damage["nipa-no-labels"]["drop"] > 0
     assert all(row["worst_drop"] >= row["usual_drop"] for row in tables["defences"])
     assert tables["defences"][1]["adaptive"].startswith("in the loop")
-    assert len(tables["matrix"]) == 6 and tables["matrix"][0]["drop"] == numbers["worst_drop"]
+    assert len(tables["matrix"]) == 6 and worse(worst := tables["matrix"][0]).drop == max(drops)
     by_class = [[row[key] for row in tables["classes"]] for key in ("drop", "test_nodes")]
-    assert np.average(by_class[0], weights=by_class[1]) == pytest.approx(numbers["worst_drop"])
+    assert np.average(by_class[0], weights=by_class[1]) == pytest.approx(worst["drop"])
+    assert np.mean(by_class[0]) == pytest.approx(worst["balanced_drop"])
     assert f"{numbers['worst_drop']:.1f} points" in numbers["findings"]["How much can I lose?"]
     for name, rows in tables.items():
         assert len(sheet(folder / "out" / f"{name}.csv")) == len(rows) > 0
@@ -137,6 +140,7 @@ def test_facts_with_a_defence_of_ones_own(kg, tmp_path):
         ({"defences": ["bursts"]}, "defences must be among jaccard"),
         ({"budgets": [0.001, 0.1]}, "too small to inject one node"),
         ({"targets": 5}, "targets is for facts"),
+        ({"defences": {"mine": defences.Pruning}}, "a defence must be a function"),
     ],
 )
 def test_bad_settings_are_refused_before_any_attack(graph, monkeypatch, settings, cause):

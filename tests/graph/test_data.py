@@ -120,7 +120,7 @@ def test_features_on_very_different_scales_cost_no_accuracy(graph):
     assert levelled.mean() > plain.mean() - 0.02
     years = np.c_[2000 + LABELS, np.full(40, 1e9), 1e-3 * np.arange(40)]
     np.testing.assert_allclose(
-        scaling.levelled(sp.csr_array(years), []).toarray(),
+        scaling.levelled(sp.csr_array(years)).toarray(),
         (years - years.mean(axis=0)) / np.maximum(years.std(axis=0), 1e-9),
     )
 

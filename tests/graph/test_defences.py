@@ -11,6 +11,7 @@ import jaxpoison
 from jaxpoison import Graph, audit, defences
 from jaxpoison.detection import detection
 from jaxpoison.graph import detectors
+from jaxpoison.graph.data import SparseRows
 
 KEY = jax.random.key(0)
 
@@ -20,8 +21,18 @@ def test_pruning_matches_scipy(graph, measure):
     pruning, rows = defences.Pruning(measure, 0.111), graph.dense_features()
     alike = 1 - distance.cdist(rows, rows, measure) >= 0.111
     np.testing.assert_array_equal(pruning(graph).edges, graph.edges[alike[*graph.edges.T]])
-    admitted = pruning.admits(graph.features.to_scipy(), np.arange(9), np.arange(300))
-    np.testing.assert_array_equal(admitted, alike[:9])
+
+
+@pytest.mark.parametrize("unit", [1e-5, 100])
+@pytest.mark.parametrize(
+    "defence", [defences.Pruning("cosine", 0.111), defences.Pruning(), defences.SuspectLabels(0.9)]
+)
+def test_the_features_unit_changes_no_defence(graph, defence, unit):
+    rows = graph.dense_features()
+    rows[::3, 0] = rows[1::3, 0] = 1
+    usual, scaled = (defence(graph.replace(features=SparseRows.of(rows * k))) for k in (1, unit))
+    np.testing.assert_array_equal(usual.edges, scaled.edges)
+    np.testing.assert_array_equal(usual.idx_train, scaled.idx_train)
 
 
 def test_low_rank_cuts_the_bridges_between_cliques():
@@ -61,7 +72,7 @@ def test_detectors_match_dense_formulas(graph):
 
 
 def test_a_scan_ranks_the_poison_first_without_being_told(graph, trained, monkeypatch):
-    poisoned = jaxpoison.inject(graph, trained.poison)
+    poisoned = jaxpoison.inject(graph, trained.poison).replace(drawn=())
     unmarked = poisoned.replace(idx_injected=np.zeros(0, int))
     assert audit.scan(poisoned) == audit.scan(unmarked)
     assert sum(int(row["node"]) >= 300 for row in audit.scan(unmarked, 18)) >= 6
@@ -69,3 +80,22 @@ def test_a_scan_ranks_the_poison_first_without_being_told(graph, trained, monkey
     monkeypatch.setattr(detectors, "EXACT_NODES", 0)
     monkeypatch.setattr(detectors, "BLOCK", 32)
     assert detectors.suspicion(poisoned)["near_duplicate"][300:].min() > 0.999
+
+
+def test_without_a_split_a_scan_checks_every_label(graph):
+    labels, wrong = graph.labels.copy(), np.argsort(-graph.adjacency().sum(axis=1))[10:16]
+    labels[wrong] = (labels[wrong] + 1) % 3
+    rows = audit.scan(Graph.create(graph.adjacency(), graph.features.to_scipy(), labels))
+    assert all(row["label_disagreement"] is not None for row in rows)
+    assert len({int(row["node"]) for row in rows[:20]} & set(wrong)) >= 5
+
+
+def test_being_a_training_node_is_not_suspect():
+    given = Graph.create(**jaxpoison.to_arrays(jaxpoison.datasets.synthetic(0)))
+    rows = sorted(audit.scan(given), key=lambda row: int(row["node"]))
+    scores, trains = np.array([row["score"] for row in rows]), given.mask("idx_train")
+    assert sum(row["label_disagreement"] is not None for row in rows) == trains.sum()
+    assert detection(scores, trains).auc == pytest.approx(0.5, abs=0.1)
+    assert all(row[row["reason"]] is not None for row in rows)
+    some = trains & (np.arange(1000) % 2 == 0)
+    assert detection(trains * 1.0, some, in_role=trains).auc == 0.5

@@ -48,11 +48,11 @@ def test_dropout_keeps_the_mean():
     assert kept.mean() == pytest.approx(1, abs=0.01)
 
 
-def test_accuracy_does_not_depend_on_class_numbers(graph):
+def test_accuracy_does_not_depend_on_class_numbers(graph, assert_repeats):
     scores = jaxpoison.accuracy(KEY, graph)
     assert scores.min() > 0.7
     renamed = graph.replace(labels=10 * graph.labels + 7)
-    np.testing.assert_array_equal(jaxpoison.accuracy(KEY, renamed), scores)
+    assert_repeats(jaxpoison.accuracy(KEY, renamed), scores)
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,6 @@
 import dataclasses
 import itertools
 
-import chex
 import jax
 import numpy as np
 import pytest
@@ -57,7 +56,9 @@ def test_a_miniature_keeps_degrees_and_homophily():
     np.testing.assert_allclose(traits(small), traits(graph), rtol=0.1)
 
 
-def test_nipa_learns_on_the_miniature_and_beats_random(graph, grouped, assert_within_rules):
+def test_nipa_learns_on_the_miniature_and_beats_random(
+    graph, grouped, assert_within_rules, assert_repeats
+):
     result = nipa.train(KEY, graph, dataclasses.replace(grouped, episodes=32))
     assert_within_rules(graph, result.poison, grouped.ratio)
     both = result.poison, baselines.random(KEY, graph, grouped).poison
@@ -66,10 +67,10 @@ def test_nipa_learns_on_the_miniature_and_beats_random(graph, grouped, assert_wi
     labels = graph.labels.copy()
     labels[graph.idx_test] = np.roll(labels[graph.idx_test], 1)
     again = nipa.train(KEY, graph.replace(labels=labels), dataclasses.replace(grouped, episodes=32))
-    chex.assert_trees_all_equal(again.poison, result.poison)
+    assert_repeats(again.poison, result.poison)
 
 
-def test_a_saved_policy_resumes(graph, grouped, trained, tmp_path, monkeypatch):
+def test_a_saved_policy_resumes(graph, grouped, trained, tmp_path, monkeypatch, assert_repeats):
     whole, count = nipa.attack(KEY, graph, trained.policy, grouped), itertools.count()
     stride = strides._stride
 
@@ -83,7 +84,7 @@ def test_a_saved_policy_resumes(graph, grouped, trained, tmp_path, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         nipa.attack(KEY, graph, trained.policy, grouped, checkpoint=tmp_path)
     resumed = nipa.attack(KEY, graph, trained.policy, grouped, checkpoint=tmp_path)
-    chex.assert_trees_all_equal(resumed.poison, whole.poison)
+    assert_repeats(resumed.poison, whole.poison)
     assert next(count) == 4 and whole.objective > 0.8 * trained.objective
 
 

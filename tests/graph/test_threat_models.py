@@ -10,7 +10,7 @@ import jaxpoison
 from jaxpoison import InputError, baselines, datasets, defences, nipa
 from jaxpoison.detection import detection
 from jaxpoison.graph import detectors, tuning
-from jaxpoison.graph.arena import Plan
+from jaxpoison.graph.arena import Plan, Setup
 from jaxpoison.graph.influence import Influence
 
 KEY = jax.random.key(0)
@@ -43,6 +43,28 @@ def test_a_stealthy_search_keeps_its_limits_and_does_harm(graph, cfg, assert_wit
     assert ours > random + 3
 
 
+@pytest.mark.parametrize("cap", [None, 2.0])
+@pytest.mark.parametrize("search", ["exact", "grouped"])
+def test_evasion_places_only_edges_that_are_kept(graph, cap, search, assert_within_rules):
+    pruning = defences.Pruning("jaccard", 0.2)
+    cfg = nipa.Config(ratio=0.03, evade=pruning, degree_cap=cap, search=search)
+    poison = baselines.random(KEY, graph, cfg).poison
+    assert_within_rules(graph, poison, 0.03, cap)
+    assert len(pruning(jaxpoison.inject(graph, poison)).edges_from(300)) == len(poison.edges)
+
+
+def test_the_defence_in_the_loop_sees_no_test_label(graph):
+    seen = []
+
+    class Watching(defences.Pruning):
+        def __call__(self, graph):
+            seen.append(graph)
+            return super().__call__(graph)
+
+    Setup.of(KEY, graph, nipa.Config(ratio=0.03, evade=Watching())).arena()
+    assert seen and all((g.labels[g.idx_test] < 0).all() and not len(g.idx_injected) for g in seen)
+
+
 def test_the_feature_gradient_matches_a_finite_difference(graph, arena, trained):
     plan = Plan(trained.poison.edges.astype("i"), trained.poison.labels.astype("i"))
     slope = np.asarray(tuning._gradient(arena, plan, np.zeros((9, 200), "f")))
@@ -60,10 +82,12 @@ def test_the_feature_gradient_matches_a_finite_difference(graph, arena, trained)
     assert (objective(step) - objective(-step)) / 2 == pytest.approx((slope * step).sum(), rel=0.1)
 
 
-def test_optimised_features_stay_sparse_and_in_range_and_do_more(graph, cfg, trained):
+def test_optimised_features_stay_sparse_and_in_range_and_do_more(
+    graph, cfg, trained, assert_repeats
+):
     result = nipa.train(KEY, graph, dataclasses.replace(cfg, features="optimised"))
     rows, copies = (each.poison.features.to_scipy() for each in (result, trained))
-    np.testing.assert_array_equal(result.poison.edges, trained.poison.edges)
+    assert_repeats(result.poison.edges, trained.poison.edges)
     assert set(rows.data) == {1} and (np.diff(rows.indptr) <= np.diff(copies.indptr)).all()
     losses = [jaxpoison.evaluate(KEY, graph, each.poison).points_lost for each in (result, trained)]
     assert result.objective > trained.objective and losses[0] > losses[1]

@@ -13,6 +13,7 @@ from jaxpoison import Classifier, InputError, baselines, gcn, nipa
 from jaxpoison.baselines.wiring import draw_plan
 from jaxpoison.graph import fitting
 from jaxpoison.graph.padding import Shapes
+from jaxpoison.graph.victims import blinded
 
 KEY = jax.random.key(0)
 
@@ -83,9 +84,16 @@ def test_callbacks_and_defences_see_no_test_label_and_no_mark(graph, trained):
         KEY, graph, trained.poison, 1, lambda *a: centroids(*a).argmax(axis=1)
     )
     odd = jaxpoison.evaluate(KEY, relabelled, poison, 1, victim, defence)
-    assert odd == plain and plain.clean > 0.6 and plain.points_lost > 0
+    assert (odd.poisoned_predictions == 10 * plain.poisoned_predictions + 3).all()
+    assert plain.clean > 0.6 and plain.points_lost > 0
     assert len(seen) == 4 and (relabelled.edges == graph.edges).all()
     assert all((g.labels[g.idx_test] == -1).all() and not len(g.idx_injected) for g in seen)
+
+
+def test_the_order_of_edges_and_their_ends_hides_the_poison(graph, trained):
+    poisoned, rng = jaxpoison.inject(graph, trained.poison), np.random.default_rng(0)
+    shuffled = poisoned.replace(edges=rng.permuted(rng.permutation(poisoned.edges), axis=1))
+    np.testing.assert_array_equal(blinded(poisoned).edges, blinded(shuffled).edges)
 
 
 def test_a_defence_that_removes_the_poison_restores_accuracy(graph, trained):

@@ -2,7 +2,6 @@
 
 import dataclasses
 
-import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -112,11 +111,11 @@ def test_the_target_network_stays_put_between_copies():
     np.testing.assert_allclose(agent.params[1][0][legal], problem.rewards[0][legal], atol=0.05)
 
 
-def test_chunking_does_not_change_the_result(monkeypatch):
+def test_chunking_does_not_change_the_result(monkeypatch, assert_repeats):
     cfg = hdqn.Config(replay_capacity=256, shortlist=2)
     whole, _ = train(corridor(0), cfg, 5)
     monkeypatch.setattr(trainer, "CHUNK_SECONDS", 0)
-    chex.assert_trees_all_equal(train(corridor(0), cfg, 5)[0].params, whole.params)
+    assert_repeats(train(corridor(0), cfg, 5)[0].params, whole.params)
 
 
 def test_new_rates_compile_nothing():

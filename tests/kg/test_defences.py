@@ -34,3 +34,10 @@ def test_bursts_repeats_the_evidence_at_a_burst_and_drops_nothing():
     assert counts.keys() == set(data.names(data.train))
     assert counts[chain[10]] == 5 and counts[chain[200]] == 1
     assert {counts[fact] for fact in burst} == {1}
+
+
+def test_a_scan_checks_every_fact_of_a_lone_file(kg):
+    facts = kg.names(np.concatenate([kg.train, kg.valid, kg.test]))
+    rows = audit.scan(jaxpoison.from_triples(facts))
+    assert sorted((row["head"], row["relation"], row["tail"]) for row in rows) == sorted(facts)
+    assert len(audit.scan(kg)) == len(kg.train)

@@ -7,6 +7,7 @@ import scipy.stats
 
 import jaxpoison
 from jaxpoison.kg import Effect
+from jaxpoison.kg.targets import eligible_targets
 
 
 def readings(rng, seeds=3, targets=50):
@@ -48,3 +49,20 @@ def test_no_poison_has_no_effect_and_the_table_says_so(kg, learned):
         jaxpoison.evaluate(jax.random.key(1), kg, empty, seeds=2, clean=evaluation.clean)
     # The judges are not the attacker's own model.
     assert abs(evaluation.clean.scores - learned.victim.score(empty.targets)).max(axis=1).all()
+
+
+def test_two_seeds_give_no_interval_beyond_what_can_be_lost():
+    clean, poisoned = np.full((2, 50), 80.0), np.full((2, 50), 73.0) - [[0], [19]]
+    assert Effect.between(clean, poisoned, top=100).interval == (-20, 80)
+
+
+def test_added_facts_that_are_held_out_are_counted(kg, victims):
+    facts = np.stack([kg.valid[0], kg.test[1], kg.test[1, ::-1] * [1, 0, 0]])
+    poison = jaxpoison.kg.Additions.create(kg, facts, kg.test[:1], victims("transe"))
+    assert poison.held_out(kg).tolist() == [True, True, False]
+
+
+def test_no_target_has_a_relation_that_training_lacks(kg):
+    data = kg.with_training(kg.train[kg.train[:, 1] != kg.test[0, 1]])
+    targets = eligible_targets(np.random.default_rng(0), data, jaxpoison.kg.AttackConfig())
+    assert len(targets) and kg.test[0, 1] not in targets[:, 1]

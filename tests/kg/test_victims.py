@@ -11,6 +11,7 @@ from jaxpoison.kg import MODELS, Training, fit, rank
 from jaxpoison.kg.calibration import platt
 from jaxpoison.kg.descent import Adagrad, Batches, descend
 from jaxpoison.kg.grouping import PADDING, group_by_relation
+from jaxpoison.kg.ranking import guessing_mrr, rank_by
 from jaxpoison.kg.scoring import Embeddings, Relation
 
 
@@ -87,6 +88,7 @@ def test_a_step_is_adagrad_on_the_dense_loss_and_leaves_other_rows_alone():
     np.testing.assert_array_equal(after.entities[7:], tables.entities[7:])
 
 
+@pytest.mark.cpu_only
 def test_the_key_decides_the_victim(kg, victims):
     again, other = (fit(jax.random.key(seed), kg, "transe", Training(dim=32)) for seed in (0, 1))
     scores = victims("transe").score(kg.test)
@@ -131,6 +133,7 @@ def test_a_saved_victim_opens_whole(kg, victims, tmp_path, model):
         ({"about": "{"}, "not a saved victim"),
         ({"entities": np.zeros((3, 5), "f")}, "do not fit"),
         ({"entities": np.array([{}])}, "not a plain array"),
+        ({"relation_vectors": np.full((9, 32), np.nan, "f")}, "not finite"),
     ],
 )
 def test_a_damaged_victim_is_refused(victims, tmp_path, change, cause):
@@ -141,6 +144,26 @@ def test_a_damaged_victim_is_refused(victims, tmp_path, change, cause):
     np.savez(path, **changed)
     with pytest.raises(InputError, match=cause):
         jaxpoison.load_victim(path)
+
+
+def test_a_victim_with_any_byte_changed_opens_whole_or_is_refused(kg, victims, tmp_path):
+    jaxpoison.save_victim(path := tmp_path / "victim.npz", victim := victims("transe"))
+    whole, refused = path.read_bytes(), 0
+    start = whole.index(b"entities.npy")
+    for place in [*range(start, start + 160), *range(len(whole) - 280, len(whole))]:
+        path.write_bytes(whole[:place] + bytes([whole[place] ^ 0x41]) + whole[place + 1 :])
+        try:
+            assert (jaxpoison.load_victim(path).embeddings[0] == victim.embeddings[0]).all()
+        except InputError:
+            refused += 1
+    assert refused > 100
+
+
+def test_guessing_mrr_is_that_of_random_scores():
+    kg, rng = jaxpoison.datasets.synthetic_kg(0, 4), np.random.default_rng(0)
+    facts = np.repeat(kg.test[:1], 2000, axis=0)
+    random = rank_by(lambda asked: rng.random(len(asked)), kg, facts).mrr()
+    assert guessing_mrr(kg, facts).mean() == pytest.approx(random, rel=0.1)
 
 
 def test_distmult_reaches_published_accuracy_on_wn18(real_data):

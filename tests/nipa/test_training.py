@@ -2,13 +2,13 @@ import dataclasses
 import subprocess
 import sys
 
-import chex
 import jax
 import numpy as np
 import pytest
 
 import jaxpoison
 from jaxpoison import InputError, baselines, gcn, hdqn, nipa
+from jaxpoison.nipa.schedule import schedule
 
 KEY = jax.random.key(0)
 
@@ -19,10 +19,10 @@ def test_the_poison_keeps_the_rules(graph, cfg, trained, assert_within_rules):
     assert trained.steps == cfg.episodes * len(trained.poison.edges)
 
 
-def test_it_beats_random_on_fresh_victims(graph, cfg, trained):
+def test_it_beats_random_on_fresh_victims(graph, cfg, trained, assert_repeats):
     ours = jaxpoison.evaluate(KEY, graph, trained.poison)
     chance = jaxpoison.evaluate(KEY, graph, baselines.random(KEY, graph, cfg).poison)
-    np.testing.assert_array_equal(ours.clean, chance.clean)
+    assert_repeats(ours.clean, chance.clean)
     assert ours.points_lost > max(chance.points_lost, 0) + 10
 
 
@@ -32,26 +32,28 @@ def test_the_gain_comes_from_learning(graph, cfg, trained):
     assert trained.history.objective[-8:].mean() > untrained.max() + 0.05
 
 
-def test_test_labels_do_not_steer_the_poison(graph, cfg, trained):
+def test_test_labels_do_not_steer_the_poison(graph, cfg, trained, assert_repeats):
     labels, rng = graph.labels.copy(), np.random.default_rng(0)
     labels[graph.idx_test] = rng.permutation(labels[graph.idx_test])
     labels[graph.idx_test[0]] = 99  # nor does a class that only they hold
     again = nipa.train(KEY, graph.replace(labels=labels), cfg)
-    chex.assert_trees_all_equal((again.poison, again.policy), (trained.poison, trained.policy))
+    assert_repeats((again.poison, again.policy), (trained.poison, trained.policy))
 
 
-def test_jraph_input_and_other_class_numbers_give_the_same_poison(graph, cfg, trained):
+def test_jraph_input_and_other_class_numbers_give_the_same_poison(
+    graph, cfg, trained, assert_repeats
+):
     again = nipa.train(KEY, jaxpoison.to_jraph(graph.replace(labels=5 * graph.labels + 2)), cfg)
     expected = trained.poison.replace(labels=5 * trained.poison.labels + 2)
-    chex.assert_trees_all_equal(again.poison, expected)
+    assert_repeats(again.poison, expected)
 
 
-def test_double_precision_mode_gives_the_same_poison(graph, cfg, trained):
+def test_double_precision_mode_gives_the_same_poison(graph, cfg, trained, assert_repeats):
     with jax.enable_x64(True):
-        chex.assert_trees_all_equal(nipa.train(KEY, graph, cfg).poison, trained.poison)
+        assert_repeats(nipa.train(KEY, graph, cfg).poison, trained.poison)
 
 
-@pytest.mark.skipif(jax.default_backend() != "cpu", reason="accelerators add in any order")
+@pytest.mark.cpu_only
 def test_another_process_finds_the_same_poison(cfg, trained):
     script = f"""
 import jax, jaxpoison
@@ -94,3 +96,10 @@ def test_the_papers_config(graph, assert_within_rules):
 def test_bad_settings(settings, cause):
     with pytest.raises(InputError, match=cause):
         nipa.Config(**settings)
+
+
+@pytest.mark.parametrize("settings", [{}, {"episodes": 32}, {"episodes": 32, "batch": 128}])
+def test_the_schedule_is_the_same_on_any_device(setup, monkeypatch, settings):
+    on_this = schedule(cfg := nipa.Config(**settings), setup)
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    assert schedule(cfg, setup) == on_this and on_this[0] >= 4 and on_this[1] == 8

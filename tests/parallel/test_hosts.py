@@ -9,17 +9,19 @@ import sys
 import time
 from pathlib import Path
 
+import jax
 import numpy as np
 import pytest
 
 from jaxpoison import cli
+from jaxpoison.experiments.process import started
 
 JOB = Path(__file__).with_name("job.py")
 
 
 @pytest.fixture
 def launch(tmp_path):
-    started = []
+    processes = []
 
     def start(arguments, devices=(1, 1)):
         with socket.create_server(("127.0.0.1", 0)) as probe:
@@ -34,14 +36,15 @@ def launch(tmp_path):
                 stdout=subprocess.PIPE,
                 text=True,
             )
-            started.append(process)
-        return started[-2:]
+            processes.append(process)
+        return processes[-2:]
 
     yield start
-    for process in started:
+    for process in processes:
         process.kill()
 
 
+@pytest.mark.cpu_only
 def test_four_devices_on_two_hosts_give_the_result_of_one(launch, tmp_path):
     processes = launch(lambda address, number: [JOB, address, number], devices=(2, 2))
     alone = runpy.run_path(JOB)["run"]()
@@ -73,6 +76,13 @@ def test_when_one_process_dies_the_job_stops_and_can_resume(launch, tmp_path):
     assert "wrote run" in said[0] and "wrote" not in said[1]
     report = json.loads((tmp_path / "0/run/result.json").read_text())
     assert report["devices"] == 2 and report["added_facts"] and not list((tmp_path / "1").iterdir())
+
+
+def test_the_coordinator_listens_only_on_its_address(monkeypatch):
+    calls = []
+    monkeypatch.setattr(jax.distributed, "initialize", lambda *args, **named: calls.append(named))
+    with started(False, "127.0.0.1:1234", 2, 0):
+        assert calls[0]["coordinator_bind_address"] == "127.0.0.1:1234"
 
 
 def test_half_an_address_is_refused(tmp_path):

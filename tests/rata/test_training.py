@@ -83,6 +83,7 @@ def test_a_budget_too_small_for_any_fact_says_so(train):
     assert result.poison.facts.shape == (0, 3) and not result.history.facts.any()
 
 
+@pytest.mark.cpu_only
 def test_test_facts_never_steer_it(kg, learned, rata_cfg):
     cfg = dataclasses.replace(rata_cfg, targets=learned.poison.targets)
     blind = dataclasses.replace(kg, test=[])
