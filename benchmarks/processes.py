@@ -9,13 +9,17 @@ import time
 from pathlib import Path
 from typing import Any
 
+import psutil
+
 # A benchmark's own process only looks at the device, and must leave its memory to the others.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 
-def spawn(arguments: list[str], cache: str, limit: float) -> tuple[str, dict[str, Any]]:
+def spawn(arguments: list[str], cache: str | None, limit: float) -> tuple[str, dict[str, Any]]:
     """What it printed; and its seconds, peak memory and any way in which it failed."""
-    settings = os.environ | {"JAXPOISON_CACHE": cache}
+    settings = (
+        os.environ | {"PYTHONUNBUFFERED": "1"} | ({"JAXPOISON_CACHE": cache} if cache else {})
+    )
     settings.pop("JAX_COMPILATION_CACHE_DIR", None)
     paths = [str(Path(__file__).parent), settings.get("PYTHONPATH")]
     settings["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
@@ -27,14 +31,18 @@ def spawn(arguments: list[str], cache: str, limit: float) -> tuple[str, dict[str
         while process.poll() is None:
             peak = max(peak, _peak_gib(process.pid))
             if time.perf_counter() - started > limit:
-                process.kill()
+                for each in [*psutil.Process(process.pid).children(recursive=True), process]:
+                    each.kill()
+                process.wait()
             time.sleep(0.02)
         about = {"seconds": time.perf_counter() - started, "peak_gib": peak}
         out.seek(0), errors.seek(0)
         if about["seconds"] > limit:
             about["stopped"] = time.time()
         elif process.returncode:
-            about["error"] = (errors.read().strip() or "killed").splitlines()[-1]
+            about["error"] = (
+                errors.read().strip() or f"exit status {process.returncode}"
+            ).splitlines()[-1]
         return out.read(), about
 
 

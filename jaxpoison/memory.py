@@ -9,6 +9,8 @@ import psutil
 from jaxpoison.errors import InputError
 
 GIB = 2**30
+# Measured on small data: the libraries, and with them the compiler's peak for a whole search.
+SCAN_OVERHEAD, ATTACK_OVERHEAD = 0.5 * GIB, 1.25 * GIB
 CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
@@ -23,10 +25,16 @@ def host_bytes() -> float:
     return min([psutil.virtual_memory().total, *(int(n) for n in limits if n.isdecimal())])
 
 
-def require_room(job: str, needs: Mapping[str, float], on_device: bool = True) -> None:
-    """`needs` holds bytes, each under the advice that would shrink them."""
-    room = (on_device and _device_bytes()) or host_bytes()
-    if (total := sum(needs.values())) > room:
+def require_room(
+    job: str, needs: Mapping[str, float], on_device: bool = True, overhead: float = 0
+) -> None:
+    """`needs` holds bytes, each under the advice that would shrink them.
+
+    `overhead` is the host's bytes for the job at any size.
+    """
+    device = on_device and _device_bytes()
+    room = device or host_bytes()
+    if (total := sum(needs.values()) + (0 if device else overhead)) > room:
         raise InputError(
             f"{job} needs about {total / GIB:,.1f} GiB of memory, but there are only "
             f"{room / GIB:,.1f}; {max(needs, key=needs.__getitem__)}"

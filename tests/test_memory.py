@@ -3,7 +3,7 @@
 import jax
 import pytest
 
-from jaxpoison import InputError, baselines, datasets, hdqn, nipa, rata
+from jaxpoison import InputError, audit, baselines, datasets, hdqn, memory, nipa, rata
 from jaxpoison.graph.arena import Setup
 from jaxpoison.kg import Training, training
 
@@ -13,6 +13,7 @@ KEY = jax.random.key(0)
 @pytest.fixture(autouse=True)
 def small_machine(monkeypatch):
     monkeypatch.setenv("JAXPOISON_MEMORY_GIB", "2")
+    monkeypatch.setattr(memory, "_device_bytes", lambda: None)
     monkeypatch.setattr(Setup, "arena", pytest.fail)
     monkeypatch.setattr(training, "descend", pytest.fail)
 
@@ -48,3 +49,17 @@ def test_baselines_that_score_every_pair(attack):
 def test_rata(kg, settings, advice):
     with pytest.raises(InputError, match=advice):
         rata.train(KEY, kg, rata.Config(**settings))
+
+
+def test_the_estimate_counts_the_libraries_and_the_compiler(graph, monkeypatch):
+    monkeypatch.setenv("JAXPOISON_MEMORY_GIB", "1")
+    with pytest.raises(InputError, match=r"nipa needs about 1\.3 GiB"):
+        nipa.train(KEY, graph)
+
+
+@pytest.mark.parametrize("data", ["graph", "kg"])
+def test_scan(data, request, monkeypatch):
+    data = request.getfixturevalue(data)
+    monkeypatch.setenv("JAXPOISON_MEMORY_GIB", "0.5")
+    with pytest.raises(InputError, match="the scan needs about"):
+        audit.scan(data)

@@ -27,7 +27,7 @@ from jaxpoison.graph.propagation import Edits
 from jaxpoison.graph.surrogate import Surrogate
 from jaxpoison.graph.task import Task
 from jaxpoison.graph.victims import blinded, trained_scores, training_needs
-from jaxpoison.memory import require_room
+from jaxpoison.memory import ATTACK_OVERHEAD, require_room
 from jaxpoison.parallel.hosts import agreed, require_same
 from jaxpoison.seeding import host_rng
 from jaxpoison.storage.fingerprint import fingerprint
@@ -136,7 +136,8 @@ class Setup:
         entries = len(graph.features.data) + len(self.features.data) + 2 * graph.num_edges
         arena = NODE_OR_FEATURE_BYTES * sum(graph.features.shape) + ENTRY_BYTES * entries
         model = training_needs(graph, self.cfg.model, BELIEF_MODELS)
-        require_room(attack, needs | model | {"use fewer features, nodes or edges": arena})
+        needs = needs | model | {"use fewer features, nodes or edges": arena}
+        require_room(attack, needs, overhead=ATTACK_OVERHEAD)
 
     def poison(self, plan: Plan) -> Injection:
         plan = agreed(plan)

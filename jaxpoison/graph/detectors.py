@@ -10,7 +10,7 @@ from jaxpoison.graph.data import Graph
 from jaxpoison.graph.defences import label_trust
 from jaxpoison.graph.likeness import Likeness, feature_rows
 from jaxpoison.graph.scaling import lengths
-from jaxpoison.memory import require_room
+from jaxpoison.memory import SCAN_OVERHEAD, require_room
 
 BLOCK, EXACT_NODES, HASH_ROUNDS, HASH_BITS = 1024, 8192, 3, 20
 FOLDS = 5
@@ -31,7 +31,7 @@ def suspicion(graph: GraphLike, every_label: bool = False) -> dict[str, np.ndarr
     split that were drawn are not: they are the user's training labels too, and are checked as such.
     """
     graph = as_graph(graph)
-    require_room("the scan", _needs(graph), on_device=False)
+    require_room("the scan", _needs(graph), on_device=False, overhead=SCAN_OVERHEAD)
     rows = feature_rows(graph)
     likeness, disagreement = Likeness.of(rows), np.full(graph.num_nodes, np.nan)
     for fold in _folds(graph) if every_label else [graph]:

@@ -12,7 +12,7 @@ from jaxpoison.kg.data import KnowledgeGraph
 from jaxpoison.kg.footprint import training_needs
 from jaxpoison.kg.training import fit
 from jaxpoison.kg.victim import Training
-from jaxpoison.memory import require_room
+from jaxpoison.memory import SCAN_OVERHEAD, require_room
 
 FOLDS = 4
 MODERATOR = Training(dim=64, epochs=12)
@@ -59,5 +59,5 @@ def suspicion(kg: KnowledgeGraph) -> dict[str, np.ndarray]:
     needs = training_needs(kg, "distmult", MODERATOR, 2) | {
         "use fewer facts": FACT_BYTES * len(kg.train)
     }
-    require_room("the scan", needs, on_device=False)
+    require_room("the scan", needs, on_device=False, overhead=SCAN_OVERHEAD)
     return {name: detect(kg) for name, detect in DETECTORS.items()}

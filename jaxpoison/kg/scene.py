@@ -20,7 +20,7 @@ from jaxpoison.kg.scoring import Embeddings, Model
 from jaxpoison.kg.targets import draw_targets, eligible_targets, given_targets, target_count
 from jaxpoison.kg.training import fit
 from jaxpoison.kg.victim import Training, Victim
-from jaxpoison.memory import require_room
+from jaxpoison.memory import ATTACK_OVERHEAD, require_room
 from jaxpoison.parallel.hosts import require_same
 from jaxpoison.seeding import host_rng
 from jaxpoison.storage.checkpoints import Folder
@@ -69,7 +69,7 @@ class Scene:
             check_victim(victim, kg, cfg)
         training = victim.training if victim else cfg.training
         tables = training_needs(kg, cfg.model, training, TABLE_COPIES)
-        require_room("the attack", tables | needs(count))
+        require_room("the attack", tables | needs(count), overhead=ATTACK_OVERHEAD)
         release_if_many()
         if victim is None:
             own_key = jax.random.fold_in(key, VICTIM)
