@@ -15,8 +15,8 @@ from jaxpoison.graph.arena import Setup
 # Tests spend most of their time compiling. Subprocesses inherit both settings.
 os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=1")
 COMPILED = tempfile.TemporaryDirectory()
-os.environ["JAX_COMPILATION_CACHE_DIR"] = COMPILED.name
-jax.config.update("jax_compilation_cache_dir", COMPILED.name)
+FOLDER = os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", COMPILED.name)
+jax.config.update("jax_compilation_cache_dir", FOLDER)
 jax.config.update("jax_numpy_rank_promotion", "raise")
 # This process takes an accelerator's memory only as it needs it, and its children stay on the CPU.
 os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"

@@ -136,7 +136,9 @@ class Setup:
         entries = len(graph.features.data) + len(self.features.data) + 2 * graph.num_edges
         arena = NODE_OR_FEATURE_BYTES * sum(graph.features.shape) + ENTRY_BYTES * entries
         model = training_needs(graph, self.cfg.model, BELIEF_MODELS)
-        needs = needs | model | {"use fewer features, nodes or edges": arena}
+        # The models train before and after the search, never beside it.
+        needs = max(needs, model, key=lambda each: sum(each.values()))
+        needs = needs | {"use fewer features, nodes or edges": arena}
         require_room(attack, needs, overhead=ATTACK_OVERHEAD)
 
     def poison(self, plan: Plan) -> Injection:
