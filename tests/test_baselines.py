@@ -51,6 +51,7 @@ def test_preferential_draws_in_proportion_to_degree(graph):
     assert mean_partner_degree(baselines.preferential) == pytest.approx(biased, rel=0.15)
 
 
+@pytest.mark.exact_products
 def test_fga_gradient_matches_autodiff_through_a_dense_adjacency(graph, setup, arena):
     plan, params = draw_plan(setup), gcn.init(KEY, arena.task, 16)
     poisoned = jaxpoison.inject(graph, setup.poison(plan))

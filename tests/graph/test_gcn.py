@@ -12,6 +12,7 @@ from jaxpoison.graph import fitting
 KEY = jax.random.key(0)
 
 
+@pytest.mark.exact_products
 def test_logits_match_jraph(graph):
     task = gcn.Task.of(graph)
     params = gcn.init(KEY, task, 16)._replace(hidden_bias=jnp.linspace(-1, 1, 16))
@@ -25,6 +26,7 @@ def test_logits_match_jraph(graph):
     np.testing.assert_allclose(gcn.logits(params, task).T, layer(hidden, *params[2:]), atol=1e-5)
 
 
+@pytest.mark.exact_products
 def test_an_edit_log_acts_as_the_poisoned_graph(graph, setup, arena):
     plan = draw_plan(setup)
     rebuilt = gcn.Task.of(jaxpoison.inject(graph, setup.poison(plan)))
@@ -34,6 +36,7 @@ def test_an_edit_log_acts_as_the_poisoned_graph(graph, setup, arena):
     np.testing.assert_array_equal(logged.train_labels, rebuilt.train_labels)
 
 
+@pytest.mark.exact_products
 def test_training_vmaps_over_seeds(graph):
     task, keys, cfg = gcn.Task.of(graph), jax.random.split(KEY, 2), gcn.Config(epochs=10)
     together = gcn.fit_logits(keys, task, cfg)

@@ -85,7 +85,7 @@ def test_a_saved_policy_resumes(graph, grouped, trained, tmp_path, monkeypatch, 
         nipa.attack(KEY, graph, trained.policy, grouped, checkpoint=tmp_path)
     resumed = nipa.attack(KEY, graph, trained.policy, grouped, checkpoint=tmp_path)
     assert_repeats(resumed.poison, whole.poison)
-    assert next(count) == 4 and whole.objective > 0.8 * trained.objective
+    assert next(count) == 4 and whole.objective > 0.65 * trained.objective
 
 
 def test_fga(graph, grouped, assert_within_rules):

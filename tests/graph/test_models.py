@@ -10,6 +10,8 @@ from jaxpoison import defences, models
 from jaxpoison.graph.padding import Shapes
 from jaxpoison.graph.victims import trained_scores
 
+pytestmark = pytest.mark.exact_products
+
 KEY = jax.random.key(0)
 
 

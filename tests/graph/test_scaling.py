@@ -22,6 +22,7 @@ def test_wide_embeddings_are_left_alone():
     assert scaling.levelled(rows) is rows
 
 
+@pytest.mark.exact_products
 def test_a_victim_is_not_told_which_rows_are_poison(graph, trained):
     poisoned = jaxpoison.inject(graph, trained.poison)
     marked = poisoned.replace(features=SparseRows.of(1000 * poisoned.features.to_scipy()))

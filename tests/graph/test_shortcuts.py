@@ -8,6 +8,8 @@ from jaxpoison import models
 from jaxpoison.graph.fitting import Model
 from jaxpoison.graph.likeness import Likeness
 
+pytestmark = pytest.mark.exact_products
+
 KEY = jax.random.key(0)
 
 

@@ -6,6 +6,8 @@ import scipy.sparse as sp
 
 from jaxpoison.graph.sparse import SparseMatrix
 
+pytestmark = pytest.mark.exact_products
+
 
 @pytest.mark.parametrize("seed", range(3))
 def test_products_and_gradients_match_dense_ones(seed):

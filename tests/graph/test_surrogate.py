@@ -11,6 +11,8 @@ from jaxpoison.baselines.wiring import draw_plan
 from jaxpoison.graph.influence import Influence
 from jaxpoison.graph.propagation import Edits
 
+pytestmark = pytest.mark.exact_products
+
 
 @pytest.fixture(scope="module")
 def plan(setup):

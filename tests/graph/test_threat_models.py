@@ -65,6 +65,7 @@ def test_the_defence_in_the_loop_sees_no_test_label(graph):
     assert seen and all((g.labels[g.idx_test] < 0).all() and not len(g.idx_injected) for g in seen)
 
 
+@pytest.mark.exact_products
 def test_the_feature_gradient_matches_a_finite_difference(graph, arena, trained):
     plan = Plan(trained.poison.edges.astype("i"), trained.poison.labels.astype("i"))
     slope = np.asarray(tuning._gradient(arena, plan, np.zeros((9, 200), "f")))

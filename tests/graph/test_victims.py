@@ -33,6 +33,7 @@ def centroids(graph, seed):
     return rows @ means.T - np.square(means).sum(axis=1) / 2
 
 
+@pytest.mark.exact_products
 def test_a_classifier_sees_the_poisoned_graph_and_no_unused_edge(graph, setup):
     arena = dataclasses.replace(
         setup, cfg=jaxpoison.AttackConfig(model=SUMS, objective="train_error")

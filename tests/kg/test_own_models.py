@@ -13,6 +13,7 @@ from jaxpoison.kg.ranking import rank_by
 KEY = jax.random.key(0)
 
 
+@pytest.mark.exact_products
 def test_distmult_as_a_scorer_trains_to_the_built_in_model(kg):
     brief = Training(dim=32, epochs=2)
     own = fit(KEY, kg, Scorer(lambda h, r, t: (h * r * t).sum(), multilinear=True), brief)
@@ -21,6 +22,7 @@ def test_distmult_as_a_scorer_trains_to_the_built_in_model(kg):
     )
 
 
+@pytest.mark.exact_products
 def test_shared_weights_are_trained_ranked_and_saved(kg, tmp_path):
     def score(head, relation, tail, weights):
         return -jnp.square(head @ weights["mix"] + relation - tail).sum() / 4

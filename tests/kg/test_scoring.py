@@ -5,6 +5,8 @@ import pytest
 from jaxpoison.kg import MODELS
 from jaxpoison.kg.scoring import Relation
 
+pytestmark = pytest.mark.exact_products
+
 
 def as_complex(row):
     real, imaginary = np.split(row, 2)

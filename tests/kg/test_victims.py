@@ -64,6 +64,7 @@ def test_a_score_that_is_not_finite_is_an_error(kg, victims, bad):
         victim.score(np.array([7, 0, 1]))
 
 
+@pytest.mark.exact_products
 def test_a_step_is_adagrad_on_the_dense_loss_and_leaves_other_rows_alone():
     model = MODELS["distmult"]
     tables = jax.device_get(model.init(jax.random.key(0), 9, 3, 4))
@@ -160,8 +161,8 @@ def test_a_victim_with_any_byte_changed_opens_whole_or_is_refused(kg, victims, t
 
 
 def test_guessing_mrr_is_that_of_random_scores():
-    kg, rng = jaxpoison.datasets.synthetic_kg(0, 4), np.random.default_rng(0)
-    facts = np.repeat(kg.test[:1], 2000, axis=0)
+    kg, rng = jaxpoison.datasets.synthetic_kg(0, 10), np.random.default_rng(0)
+    facts = np.repeat(kg.test[:1], 4000, axis=0)
     random = rank_by(lambda asked: rng.random(len(asked)), kg, facts).mrr()
     assert guessing_mrr(kg, facts).mean() == pytest.approx(random, rel=0.1)
 

@@ -11,6 +11,8 @@ from jaxpoison.hdqn import Head
 from jaxpoison.nipa.environment import RANDOM_START, Environment, Rules
 from jaxpoison.nipa.network import Structure2Vec
 
+pytestmark = pytest.mark.exact_products
+
 KEY = jax.random.key(0)
 
 

@@ -107,6 +107,7 @@ def rounding(monkeypatch):
         yield
 
 
+@pytest.mark.exact_products
 def test_refits_survive_the_rounding_of_products(setup, monkeypatch):
     arena, plan = setup.arena(), draw_plan(setup)
 
@@ -126,6 +127,7 @@ def test_refits_survive_the_rounding_of_products(setup, monkeypatch):
     assert np.corrcoef(gains.ravel(), rough_gains.ravel())[0, 1] > 0.999
 
 
+@pytest.mark.exact_products
 def test_victims_and_the_oracle_survive_it_too(kg, victims, monkeypatch):
     victim, rng = victims("transr"), np.random.default_rng(0)
     oracle, targets = Oracle.of(rng, victim, kg), kg.test[:40]
