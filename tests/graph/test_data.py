@@ -106,7 +106,7 @@ def test_any_graph_goes_to_networkx_and_attacks_take_one(graph, cfg):
     poisons = (
         jaxpoison.baselines.random(jax.random.key(0), g, cfg).poison for g in (network, graph)
     )
-    assert_same(*poisons)
+    jax.tree.map(np.testing.assert_array_equal, *poisons)
     with pytest.raises(InputError, match=r"no node has the attribute 'label'.*'club'"):
         jaxpoison.from_networkx(nx.karate_club_graph())
 
