@@ -1,22 +1,41 @@
-"""The one line that says what reading changed in, or left out of, untidy data."""
+"""The one line that says how data was read, and the options that would read it otherwise."""
 
 import itertools
 import logging
-from collections.abc import Iterable
+import shlex
+from collections.abc import Iterable, Mapping, Sequence
 
 MOST_LISTED = 4
 _log = logging.getLogger("jaxpoison")
 
 
-def counted(count: object, noun: str, fate: str) -> list[str]:
+def counted(count: object, noun: str, fate: str = "") -> list[str]:
     """Such as ["2 self-loops dropped"], or nothing for a count of 0."""
     plural = noun[:-1] + "ies" if noun.endswith("y") else noun + ("es" if noun[-1] == "s" else "s")
-    return [f"{count:,} {noun if count == 1 else plural} {fate}"] if count else []
+    return [f"{count:,} {noun if count == 1 else plural} {fate}".rstrip()] if count else []
 
 
-def listed(names: Iterable[object]) -> str:
-    first = [repr(name) for name in itertools.islice(names, MOST_LISTED + 1)]
-    return ", ".join(first[:MOST_LISTED]) + ", ..." * (len(first) > MOST_LISTED)
+def listed(names: Iterable[object], most: int = MOST_LISTED) -> str:
+    first = [repr(name) for name in itertools.islice(names, most + 1)]
+    return ", ".join(first[:most]) + ", ..." * (len(first) > most)
+
+
+def unread(noun: str, names: Sequence[object]) -> list[str]:
+    return counted(len(names), noun, f"not read ({listed(names)})")
+
+
+def sources(roles: Mapping[str, Sequence[object]]) -> list[str]:
+    """Such as ["id from 'paper', label from 'venue'"]."""
+    found = [f"{role} from {listed(names)}" for role, names in roles.items() if names]
+    return [", ".join(found)] * bool(found)
+
+
+def option(name: str, value: str | int | list[str]) -> str:
+    """An option as the command line takes it, and as Python does."""
+    value = ",".join(value) if isinstance(value, list) else value
+    text = shlex.quote(str(value))
+    argument = "" if value is True else "= "[not text.startswith("-")] + text
+    return f"--{name.replace('_', '-')}{argument} (in Python, {name}={value!r})"
 
 
 def announce(subject: object, changes: Iterable[str]) -> None:

@@ -1,18 +1,22 @@
 """Named data sets and users' own files."""
 
 import functools
+import json
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from jaxpoison.errors import InputError, require
 from jaxpoison.graph.convert import as_graph
 from jaxpoison.graph.data import Graph
+from jaxpoison.graph.reading import Reading
 from jaxpoison.graph.synthetic import synthetic
 from jaxpoison.io import layouts, npz, openke, triples
 from jaxpoison.io.catalogue import GRAPHS, KG_ARCHIVES, KG_FOLDERS
 from jaxpoison.io.columns import Stated
 from jaxpoison.io.downloads import locate
+from jaxpoison.io.runs import REPORT, UNFINISHED
 from jaxpoison.kg.data import KnowledgeGraph
 from jaxpoison.kg.synthetic import synthetic_kg
 from jaxpoison.storage.atomic import write_together
@@ -21,6 +25,8 @@ __all__ = ["KG_NAMES", "NAMES", "load", "save", "synthetic", "synthetic_kg"]
 
 NAMES = ("synthetic", *GRAPHS)
 KG_NAMES = ("synthetic_kg", *KG_FOLDERS, *KG_ARCHIVES)
+# One value, several, or text with commas.
+Listed = str | int | Iterable[str | int] | None
 
 
 def load(
@@ -30,18 +36,47 @@ def load(
     columns: Stated = None,
     node_columns: Stated = None,
     edge_columns: Stated = None,
+    ignore_columns: Listed = None,
+    keep_columns: Listed = None,
+    unlabelled: Listed = None,
+    bins: int | None = None,
+    many_classes: bool = False,
 ) -> Graph | KnowledgeGraph:
     """A data set by name, or the graph or knowledge graph in a file or a folder.
 
-    A named graph gets the NIPA paper's preparation: its largest component and a 10/10/80 split
-    drawn with `seed`. A file keeps all its nodes, and whichever parts of a split it holds.
-    `columns`, for facts, and the other two, for a graph, state the columns' order, as in
-    "head,tail,relation", or their headings, as in "id=paper,label=venue".
+    A named graph gets the NIPA paper's preparation: its largest component and a 10/10/80 split.
+    A file keeps all its nodes, and whichever parts of a split it holds. One line in the log says
+    how it was read. Where it could be read in two ways, an `InputError` names the option to give.
+
+    Args:
+        data: a path, or the name of a data set. A file or folder of that name comes first.
+        seed: draws the missing parts of the split.
+        columns: for facts, the columns' order, as in "head,tail,relation", or their headings, as
+            in "head=drug,truth=confirmed".
+        node_columns, edge_columns: the same for a graph, as in "id=paper,label=venue".
+        ignore_columns: columns to leave unread, by heading or, in a matrix, by number.
+        keep_columns: columns that are features, whatever they look like.
+        unlabelled: the marks for no label, or "blank" if every other label is a class.
+        bins: cut labels that are quantities into this many classes of equal size.
+        many_classes: there really are nearly as many classes as nodes.
+
+    Returns:
+        A `Graph` or a `KnowledgeGraph`.
     """
     require(seed >= 0, f"seed must not be negative, but is {seed}")
     name, path = name_of(data), Path(data).expanduser()
     stated = columns, node_columns, edge_columns
-    require(not (name and any(stated)), f"{name} is a named data set, whose columns are known")
+    reading = Reading.of(
+        ignore_columns=ignore_columns,
+        keep_columns=keep_columns,
+        unlabelled=unlabelled,
+        bins=bins,
+        many_classes=many_classes,
+    )
+    require(
+        not name or (not any(stated) and reading == Reading()),
+        f"{name} is a named data set, whose columns are known",
+    )
     if name == "synthetic":
         return synthetic(seed)
     if name == "synthetic_kg":
@@ -55,7 +90,12 @@ def load(
         return openke.read_files([locate(f"{name}/{f}", at) for f, at in files], announced=False)
     known = ", ".join(NAMES + KG_NAMES)
     require(path.exists(), f"{data} is neither a file, a folder nor a data set ({known})")
-    return layouts.read(path, seed, *stated)
+    try:
+        return layouts.read(path, seed, *stated, reading)
+    except InputError as error:
+        if not isinstance(data, str) or _plain(data) not in map(_plain, NAMES + KG_NAMES):
+            raise
+        raise InputError(f"{error}. For the public {data}, run from another folder") from error
 
 
 def save(
@@ -86,14 +126,25 @@ def name_of(data: str | os.PathLike[str]) -> str | None:
     names = {_plain(name): name for name in NAMES + KG_NAMES}
     name = names.get(_plain(data)) if isinstance(data, str) else None
     # The user's own copy, perhaps edited, must not give way to a download of the same name.
-    if name and any(Path(data).expanduser().glob("train*" if name in KG_NAMES else "nodes.*")):
-        return None
-    return name
+    return None if name and _is_taken(Path(data)) else name
 
 
 def for_facts(data: str) -> str:
     """Where facts are wanted, "synthetic" means the synthetic ones."""
-    return "synthetic_kg" if data == "synthetic" else data
+    return "synthetic_kg" if name_of(data) == "synthetic" else data
+
+
+def _is_taken(path: Path) -> bool:
+    """A folder that holds nothing, or only a run's own files, is no data."""
+    if not path.is_dir():
+        return path.exists()
+    names = {each.name for each in path.iterdir() if not each.name.startswith((".", UNFINISHED))}
+    try:
+        # Poisoned facts in a run's folder are data, and so is whatever else was put there.
+        written = {REPORT, *json.loads((path / REPORT).read_bytes())["files"]}
+    except (OSError, ValueError, KeyError, TypeError):
+        return bool(names)
+    return bool(names - written) or any(n.startswith(("train", "nodes")) for n in names)
 
 
 def _plain(name: str) -> str:

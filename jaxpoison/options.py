@@ -62,15 +62,26 @@ class FactOptions:
 
 @dataclasses.dataclass(frozen=True)
 class Columns:
-    """For files without the usual header: the columns' order, as in head,tail,relation, or their
-    headings, as in id=paper,label=venue. In an order, - skips a column and ... stands for many."""
+    """How to read your own files, where a message asks. State the columns' order, as in
+    head,tail,relation, or their headings, as in id=paper,label=venue. In an order, - skips a column
+    and ... stands for many."""
 
     columns: str | None = None
-    """Of facts: head, relation and tail."""
+    """Of facts: head, relation, tail and any of truth, split, head_type and tail_type."""
     node_columns: str | None = None
     """Of nodes.csv: id, label and, if there is one, split. The others are features."""
     edge_columns: str | None = None
     """Of edges.csv: source, target and, if there is one, weight."""
+    ignore_columns: str | None = None
+    """Columns to leave unread, with commas between them."""
+    keep_columns: str | None = None
+    """Columns that are features, even if they look like row numbers or give the label away."""
+    unlabelled: str | None = None
+    """The marks for no label, as in --unlabelled=-1; or blank, if every other label is a class."""
+    bins: int | None = None
+    """Cut labels that are quantities into this many classes of equal size."""
+    many_classes: bool = False
+    """There really are nearly as many classes as nodes."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -94,9 +105,10 @@ class Attack:
     method: tyro.conf.Positional[Literal[GraphMethod, FactMethod]]
     """The attack. nipa-wo is NIPA with random labels."""
     data: tyro.conf.Positional[str] = "synthetic"
-    """A graph: a folder with nodes.csv and edges.csv or in OGB's layout, an .npz file, cora_ml,
-    citeseer, cora, pubmed or polblogs. A knowledge graph: a file of facts, a folder of three, wn18,
-    fb15k, wn18rr, fb15k237, umls, kinship or nations. Or synthetic, for either."""
+    """A graph: a folder with nodes.csv and edges.csv or in OGB's or MUSAE's layout, an .npz file,
+    cora_ml, citeseer, cora, pubmed or polblogs. A knowledge graph: a table, JSON Lines, N-Triples
+    or Turtle file of facts, a folder of three, wn18, fb15k, wn18rr, fb15k237, umls, kinship or
+    nations. Or synthetic, for either."""
     _: dataclasses.KW_ONLY
     out: Path
     """The folder for the poisoned data and result.json. If a run stops, repeat it to resume."""

@@ -13,6 +13,20 @@ LARGEST_VALUE = 1e15
 MOST_FEATURES = 100_000_000
 
 
+def on_host(values: Any) -> Any:
+    """A tensor as NumPy or SciPy, and a narrow float such as bfloat16, which they lack, widened."""
+    if hasattr(values, "detach") and hasattr(values, "layout"):
+        values = values.detach().cpu()
+        if values.is_floating_point() and values.element_size() < 4:
+            values = values.float()
+        if "sparse" not in str(values.layout):
+            return values.numpy()
+        entries = values.to_sparse_coo().coalesce()
+        return sp.coo_array((entries.values().numpy(), entries.indices().numpy()), entries.shape)
+    is_narrow = str(getattr(values, "dtype", "")).startswith(("bfloat", "float16", "float8"))
+    return values.astype(np.float32) if is_narrow else values
+
+
 def integers(name: str, values: Any) -> np.ndarray:
     values = np.asarray(values)
     require(values.dtype.kind in "biuf", f"{name} must hold whole numbers, not {values.dtype}")
@@ -46,7 +60,10 @@ def node_numbers(name: str, values: Any, size: int) -> np.ndarray:
 
 
 def labels(values: Any, size: int) -> np.ndarray:
-    values = integers("labels", values)
+    return one_each(integers("labels", values), size)
+
+
+def one_each(values: np.ndarray, size: int) -> np.ndarray:
     require(
         values.shape in {(size,), (size, 1)},
         f"labels must hold one class number for each of {size} nodes, not shape {values.shape}",
@@ -86,7 +103,7 @@ def canonical(values: Any) -> sp.csr_array:
 
 
 def matrix(name: str, values: Any) -> sp.csr_array:
-    if not sp.issparse(values):
+    if not sp.issparse(values := on_host(values)):
         values = np.asarray(values)
     require(values.ndim == 2, f"{name} must be a matrix, not of shape {values.shape}")
     require(values.dtype.kind in "biuf", f"{name} must hold numbers, not {values.dtype}")
@@ -94,8 +111,7 @@ def matrix(name: str, values: Any) -> sp.csr_array:
         values.shape[1] <= MOST_FEATURES,
         f"{name} has {values.shape[1]:,} columns; the limit is {MOST_FEATURES:,}",
     )
-    # SciPy has no half precision.
-    result = sp.csr_array(values.astype(np.float32) if values.dtype == np.float16 else values)
+    result = sp.csr_array(values)
     bad = np.flatnonzero(~(np.abs(result.data) <= LARGEST_VALUE))
     if bad.size:
         row = np.searchsorted(result.indptr, bad[0], side="right") - 1

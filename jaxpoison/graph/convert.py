@@ -6,22 +6,32 @@ from typing import Any
 import jraph
 import numpy as np
 
+from jaxpoison.changes import unread
 from jaxpoison.errors import InputError, require
 from jaxpoison.graph import checks
 from jaxpoison.graph.data import Graph
 from jaxpoison.graph.draft import Draft
+from jaxpoison.graph.labels import MISSING, UNKNOWN
 from jaxpoison.graph.networkx import from_networkx
 from jaxpoison.graph.pyg import from_pyg
-from jaxpoison.graph.split import MASKS, PARTS
+from jaxpoison.graph.reading import ONLY_BLANKS, Reading
+from jaxpoison.graph.split import MASKS, PARTS, from_fields
 
 GraphLike = Any  # a Graph, a jraph.GraphsTuple, a PyG Data or a NetworkX graph
 
 
-def from_jraph(graph: jraph.GraphsTuple, seed: int = 0) -> Graph:
+def from_jraph(graph: jraph.GraphsTuple, seed: int = 0, **options: Any) -> Graph:
     """Read one graph whose `nodes` is a dict of per-node arrays.
 
-    Its keys are `labels` and, optionally, `features`, `train_mask`, `val_mask` and `test_mask`.
-    Missing masks are drawn with `seed`.
+    Args:
+        graph: its `nodes` has `labels` and, optionally, `features` and a split, such as
+            `train_mask`, `val_mask` and `test_mask`.
+        seed: draws the missing parts of the split.
+        options: `unlabelled`, `bins`, `many_classes`, `ignore_columns` and `keep_columns`, as in
+            `datasets.load`.
+
+    Returns:
+        The checked graph.
     """
     require(np.size(graph.n_node) == 1, "the GraphsTuple must hold one graph, without padding")
     nodes = graph.nodes
@@ -34,12 +44,19 @@ def from_jraph(graph: jraph.GraphsTuple, seed: int = 0) -> Graph:
     senders = checks.in_range("senders", graph.senders, size)
     receivers = checks.in_range("receivers", graph.receivers, size)
     require(senders.shape == receivers.shape, "senders and receivers differ in length")
+    others = {name: each for name, each in nodes.items() if name not in ("labels", "features")}
+    others |= graph.globals if isinstance(graph.globals, Mapping) else {}
+    split, names, notes = from_fields(others, size, seed)
+    spare = [name for name in others if name not in names] + ["edges"] * (graph.edges is not None)
     draft = Draft(
         size=size,
         ends=(senders, receivers),
         features=nodes.get("features"),
         labels=nodes["labels"],
-        split={name: np.asarray(nodes[m], bool) for name, m in MASKS.items() if m in nodes},
+        split=split,
+        reading=Reading.of(**options),
+        roles={"label": ["labels"], "split": names},
+        changes=notes + unread("field", spare),
     )
     return Graph.of(draft, seed)
 
@@ -61,12 +78,15 @@ def to_jraph(graph: Graph) -> jraph.GraphsTuple:
 
 def to_arrays(graph: Graph) -> dict[str, Any]:
     """The arguments of `Graph.create`, with SciPy matrices."""
-    named = graph.origin and graph.origin.classes
+    named = [*graph.origin.classes.values()] if graph.origin else []
+    # A class such as -1 or "unknown" must stay one.
+    like_marks = [n for n in map(str, named) if n.lower() in MISSING | UNKNOWN or n[0] == "-"]
     return {
         "adjacency": graph.adjacency(),
         "features": graph.features.to_scipy(),
         "labels": np.fromiter(graph.label_names, object) if named else graph.labels.copy(),
         **{name: getattr(graph, name).copy() for name in PARTS},
+        **({"unlabelled": ONLY_BLANKS} if like_marks else {}),
     }
 
 

@@ -12,6 +12,7 @@ from jaxpoison.errors import require
 from jaxpoison.graph import checks
 from jaxpoison.graph.draft import Draft
 from jaxpoison.graph.origin import Origin, fresh_ids
+from jaxpoison.graph.reading import Reading
 from jaxpoison.memory import require_room
 
 
@@ -67,20 +68,29 @@ class Graph(struct.PyTreeNode):
         idx_val: Any = None,
         idx_test: Any = None,
         seed: int = 0,
+        **options: Any,
     ) -> Self:
         """Build a checked graph from dense or SciPy matrices.
 
-        Any non-zero off-diagonal entry of `adjacency` is an undirected edge. With
-        `features=None` every node gets its own one-hot row. Labels are whole numbers or text.
-        Each part of the split is node numbers or a boolean mask; missing parts are drawn with
-        `seed`, as 10/10/80.
+        Args:
+            adjacency: any non-zero off-diagonal entry is an undirected edge.
+            features: a row for each node, or None to give each its own one-hot row.
+            labels: whole numbers or text.
+            idx_train, idx_val, idx_test: node numbers or boolean masks.
+            seed: draws the missing parts of the split.
+            options: `unlabelled`, `bins`, `many_classes`, `ignore_columns` and `keep_columns`, as
+                in `datasets.load`.
+
+        Returns:
+            The graph.
         """
         split = {"idx_train": idx_train, "idx_val": idx_val, "idx_test": idx_test}
-        return cls.of(Draft.of_matrices(adjacency, features, labels, split=split), seed)
+        rest = {"split": split, "reading": Reading.of(**options)}
+        return cls.of(Draft.of_matrices(adjacency, features, labels, **rest), seed)
 
     @classmethod
     def of(cls, draft: Draft, seed: int) -> Self:
-        """Tidy and check what a reader found, and say in one line what that changed."""
+        """Tidy and check what a reader found, and say in one line how it was read."""
         fields, changes = draft.tidied(seed)
         graph = cls(features=SparseRows.of(fields.pop("features")), **fields).checked()
         if draft.subject is not None:

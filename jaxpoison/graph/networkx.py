@@ -6,12 +6,17 @@ from typing import Any
 
 import numpy as np
 
+from jaxpoison.changes import unread
 from jaxpoison.errors import InputError, require
+from jaxpoison.graph.checks import on_host
 from jaxpoison.graph.data import Graph
 from jaxpoison.graph.draft import Draft
-from jaxpoison.graph.split import MASKS, PARTS, WORDS, from_words
+from jaxpoison.graph.labels import is_same_partition
+from jaxpoison.graph.reading import Reading
+from jaxpoison.graph.split import PARTS, WORDS, from_fields, part_named
 
 LABELS, FEATURES = ("label", "y"), ("features", "x")
+FLAGS = {"None", "False", "True", "0", "1", "0.0", "1.0"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -19,6 +24,8 @@ class _Source:
     network: Any
     label: str = LABELS[0]
     widths: tuple[tuple[str, int | None], ...] = ()  # each feature attribute; None for a scalar
+    words: str = "split"
+    masks: tuple[tuple[str, str], ...] = ()  # each mask attribute, and its part
 
 
 def from_networkx(
@@ -26,41 +33,69 @@ def from_networkx(
     label: str | None = None,
     features: str | Sequence[str] | None = None,
     seed: int = 0,
+    **options: Any,
 ) -> Graph:
     """Read any kind of NetworkX graph from its nodes' attributes.
 
-    `label` names one (by default `label` or `y`), and `features` one or several, of numbers or
-    vectors (by default `features` or `x`). The split is in `split`, or in PyG's three masks.
+    Args:
+        network: the split, if any, is an attribute of words or one mask for each part.
+        label: the attribute of the labels; by default `label` or `y`.
+        features: one attribute or several, of numbers or vectors; by default `features` or `x`.
+        seed: draws the missing parts of the split.
+        options: `unlabelled`, `bins`, `many_classes`, `ignore_columns` and `keep_columns`, as in
+            `datasets.load`.
+
+    Returns:
+        The checked graph.
     """
     ids, rows = list(network), [row for _, row in network.nodes(data=True)]
-    present = {name: None for row in rows for name in row}
-    label = label or next((name for name in LABELS if name in present), LABELS[0])
+    present, reading = {name: None for row in rows for name in row}, Reading.of(**options)
+
+    def values(name: str) -> np.ndarray:
+        return np.fromiter((row.get(name) for row in rows), object, len(rows))
+
+    if label is None:
+        label = next((name for name in LABELS if name in present), LABELS[0])
+        for other in ("class", "target") if label in present else ():
+            require(
+                other not in present or is_same_partition(values(label), values(other)),
+                f"two attributes may hold the classes; give label={label!r} or label={other!r}",
+            )
     if features is None:
         features = [name for name in FEATURES if name in present][:1]
     names = [features] if isinstance(features, str) else list(features)
     for name in (label, *names):
         require(name in present, f"no node has the attribute {name!r}; there are {list(present)}")
     blocks = [_feature(name, ids, rows) for name in names]
-    split = from_words([row.get("split") for row in rows], lambda node: f"node {ids[node]!r}")
-    for part, mask in MASKS.items():
-        if mask in present:
-            split[part] = np.array([bool(row.get(mask)) for row in rows])
-    number, edges = {node: i for i, node in enumerate(ids)}, [*network.edges(data="weight")]
     widths = [block.shape[1] if block.ndim == 2 else None for block in blocks]
-    unused = [str(n) for n in present if n not in (label, *names, *MASKS.values(), "split")]
-    unused = [name for name in unused if name != "injected"]
+    widths_by_name = tuple(zip(names, widths, strict=True))
+    others = {
+        str(name): values(name) for name in present if name not in (label, *names, "injected")
+    }
+    masks = {name: part for name in others if (part := part_named(name))}
+    masks = {n: p for n, p in masks.items() if set(map(str, others[n])) <= FLAGS}
+    fields = {n: each.astype(bool) if n in masks else each for n, each in others.items()}
+    fields = {n: each for n, each in fields.items() if n in masks or not part_named(n)}
+    split, used, _ = from_fields(fields, len(ids), seed)
+    words = next((name for name in used if name not in masks), "split")
+    number, edges = {node: i for i, node in enumerate(ids)}, [*network.edges(data="weight")]
     draft = Draft(
         size=len(ids),
         ends=([number[edge[0]] for edge in edges], [number[edge[1]] for edge in edges]),
         weights=np.array([1 if weight is None else weight for *_, weight in edges], object),
         directed=network.is_directed(),
         features=np.column_stack(blocks) if blocks else None,
-        labels=np.fromiter((row.get(label) for row in rows), object, len(rows)),
+        labels=values(label),
         split=split,
         injected=[i for i, row in enumerate(rows) if row.get("injected") is True],
         ids=ids,
-        source=_Source(network.copy(), label, tuple(zip(names, widths, strict=True))),
-        changes=[f"attributes not used as features: {', '.join(unused)}"] * bool(unused),
+        source=_Source(network.copy(), label, widths_by_name, words, tuple(masks.items())),
+        reading=reading,
+        ours="injected" in present and bool(used),
+        columns=[f"{n}[{i}]" if w else str(n) for n, w in widths_by_name for i in range(w or 1)],
+        roles={"label": [label], "split": used},
+        other_label="If another attribute holds the classes, give its name as label. ",
+        changes=unread("attribute", [name for name in others if name not in used]),
     )
     return Graph.of(draft, seed)
 
@@ -79,6 +114,8 @@ def to_networkx(graph: Graph) -> Any:
         widths = () if graph.featureless else ((FEATURES[0], graph.features.shape[1]),)
         source, network, known = _Source(None, widths=widths), nx.Graph(), 0
     ids, labels = graph.node_ids, graph.label_names
+    if known and graph.origin:
+        labels = [*map(graph.origin.as_written, labels)]
     rows = graph.features.to_scipy()[known:].toarray() if source.widths else None
     for node in range(known, graph.num_nodes):
         attributes, start = {} if labels[node] is None else {source.label: labels[node]}, 0
@@ -92,17 +129,18 @@ def to_networkx(graph: Graph) -> Any:
     nx.set_node_attributes(network, {ids[i]: True for i in graph.idx_injected}, "injected")
     for part in PARTS:
         members = [ids[i] for i in getattr(graph, part)]
-        nx.set_node_attributes(network, dict.fromkeys(members, WORDS[part][0]), "split")
-        if nx.get_node_attributes(network, MASKS[part]):
-            flags = dict(zip(ids, graph.mask(part).tolist(), strict=True))
-            nx.set_node_attributes(network, flags, MASKS[part])
+        nx.set_node_attributes(network, dict.fromkeys(members, WORDS[part][0]), source.words)
+    for name, part in source.masks:
+        nx.set_node_attributes(
+            network, dict(zip(ids, graph.mask(part).tolist(), strict=True)), name
+        )
     return network
 
 
 def _feature(name: str, ids: list[Any], rows: list[dict[str, Any]]) -> np.ndarray:
     values: list[np.ndarray] = []
     for node, row in zip(ids, rows, strict=True):
-        value = np.asarray(row.get(name))
+        value = np.asarray(on_host(row.get(name)))
         alike = not values or value.shape == values[0].shape
         if value.dtype.kind not in "biuf" or value.ndim > 1 or not alike:
             raise InputError(

@@ -5,40 +5,64 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from jaxpoison.changes import counted
+from jaxpoison.changes import unread
 from jaxpoison.errors import require
+from jaxpoison.graph.checks import on_host
 from jaxpoison.graph.data import Graph
 from jaxpoison.graph.draft import Draft
-from jaxpoison.graph.split import MASKS
+from jaxpoison.graph.reading import Reading
+from jaxpoison.graph.split import MASKS, from_fields
+
+EDGES = ("edge_index", "adj_t", "adj")
 
 
-def from_pyg(data: Any, seed: int = 0) -> Graph:
-    """Read `edge_index`, `y` and, where present, `x`, `edge_weight` and the three masks.
+def from_pyg(data: Any, seed: int = 0, **options: Any) -> Graph:
+    """Read a homogeneous PyG `Data`.
 
-    Of masks that hold several splits, `seed` picks one. Missing masks are drawn with it.
+    Args:
+        data: has `edge_index` or `adj_t`, `y` and, optionally, `x`, `edge_weight` and a split, as
+            masks or node numbers under any usual names.
+        seed: draws the missing parts of the split, and picks among masks that hold several.
+        options: `unlabelled`, `bins`, `many_classes`, `ignore_columns` and `keep_columns`, as in
+            `datasets.load`.
+
+    Returns:
+        The checked graph.
     """
     require(
         hasattr(data, "node_stores") and not hasattr(data, "node_types"),
         f"expected one homogeneous PyG Data, such as dataset[0], not {type(data).__name__}",
     )
-    for name in ("edge_index", "y"):
-        require(name in data, f"the PyG Data has no {name}")
-    masks = {part: _array(data[mask]) != 0 for part, mask in MASKS.items() if mask in data}
-    several = max((mask.shape[1] for mask in masks.values() if mask.ndim == 2), default=0)
-    labels = _array(data.y)
-    size = len(labels) if data.x is None else len(data.x)
+    fields = data.to_dict()
+    name = next((name for name in EDGES if name in fields), EDGES[0])
+    for each in (name, "y"):
+        require(each in fields, f"the PyG Data has no {each}")
+    labels, features, edges, weights, injected = (
+        on_host(fields.pop(each, None)) for each in ("y", "x", name, "edge_weight", "injected_mask")
+    )
+    size = len(labels) if features is None else features.shape[0]
+    if hasattr(edges, "to_scipy"):  # torch_sparse's SparseTensor
+        edges = edges.to_scipy(layout="coo")
+    if sp.issparse(edges) or name != EDGES[0]:
+        entries = sp.coo_array(edges)
+        edges, weights = entries.coords, entries.data
+    require(
+        np.ndim(edges) == 2 and len(edges) == 2,
+        f"edge_index must have shape [2, E], not {list(np.shape(edges))}; transpose it",
+    )
+    split, names, notes = from_fields(fields, size, seed)
     draft = Draft(
         size=size,
-        ends=tuple(_array(data.edge_index)),
-        weights=_array(data.edge_weight),
-        features=_array(data.x),
+        ends=tuple(edges),
+        weights=weights,
+        features=features,
         labels=labels,
-        split={k: m[:, seed % several] if m.ndim == 2 else m for k, m in masks.items()},
-        injected=_array(data.injected_mask) if "injected_mask" in data else (),
+        split=split,
+        injected=() if injected is None else injected,
         ids=range(size),
-        changes=counted(
-            several, "split", f"given, of which number {seed % (several or 1)} is used"
-        ),
+        reading=Reading.of(**options),
+        roles={"label": ["y"], "split": names},
+        changes=notes + unread("field", [f for f in fields if f not in (*names, "num_nodes")]),
     )
     return Graph.of(draft, seed)
 
@@ -55,15 +79,3 @@ def to_pyg(graph: Graph) -> Any:
         edge_index=torch.tensor(np.stack(graph.adjacency().nonzero()), dtype=torch.long),
         **{mask: torch.tensor(graph.mask(part)) for part, mask in masks.items()},
     )
-
-
-def _array(tensor: Any) -> Any:
-    if not hasattr(tensor, "detach"):
-        return tensor
-    tensor = tensor.detach().cpu()
-    if tensor.is_floating_point() and tensor.element_size() < 4:
-        tensor = tensor.float()
-    if "sparse" in str(tensor.layout):
-        entries = tensor.to_sparse_coo().coalesce()
-        return sp.coo_array((entries.values().numpy(), entries.indices().numpy()), entries.shape)
-    return tensor.numpy()

@@ -10,6 +10,8 @@ import pooch
 from jaxpoison.errors import InputError, require
 from jaxpoison.storage.cache import cache_folder
 
+RETRIES = 2  # after a failed connection or a wrong checksum
+
 
 @dataclasses.dataclass(frozen=True)
 class Source:
@@ -44,15 +46,15 @@ def locate(filename: str, source: Source) -> Path:
     def download_checked(url: str, partial: str, _: object) -> None:
         pooch.HTTPDownloader()(url, partial, None)
         if not source.matches(Path(partial)):
-            raise OSError("the download fails its checksum")
+            raise ValueError("the download fails its checksum")
 
     try:
         cached.unlink(missing_ok=True)
         # pooch moves the file into place only once the downloader has returned.
-        pooch.create(cached.parent, "", registry={name: None}, urls={name: url}).fetch(
-            name, downloader=download_checked
-        )
-    except OSError as error:
+        pooch.create(
+            cached.parent, "", registry={name: None}, urls={name: url}, retry_if_failed=RETRIES
+        ).fetch(name, downloader=download_checked)
+    except (OSError, ValueError) as error:
         raise InputError(
             f"could not download {filename}. Fetch {url} and save it as {cached}, or put it in "
             f"a folder and name that folder in JAXPOISON_DATA. Cause: {error}"

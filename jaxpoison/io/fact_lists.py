@@ -1,5 +1,7 @@
 """Facts from Python objects: lists, arrays, data frames and PyKEEN's factories, and back."""
 
+import dataclasses
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,30 +10,56 @@ import pyarrow as pa
 
 from jaxpoison.changes import announce
 from jaxpoison.errors import InputError, naming, require
+from jaxpoison.graph.reading import as_list
 from jaxpoison.io import triples
 from jaxpoison.io.columns import Stated
+from jaxpoison.io.fact_roles import FACTS
 from jaxpoison.io.tables import Table
 from jaxpoison.kg.data import PARTS, KnowledgeGraph
-from jaxpoison.kg.splitting import tidy_parts
+from jaxpoison.kg.splitting import sizes, tidy_parts
 
 SUBJECT = "facts"
 
 
-def from_triples(
-    train: Any, valid: Any = None, test: Any = None, *, seed: int = 0, columns: Stated = None
-) -> KnowledgeGraph:
-    """Read lists, arrays or data frames of names, or PyKEEN factories, whose ids are kept.
+@dataclasses.dataclass(frozen=True)
+class _Factories:
+    """For each part, whether PyKEEN is to add its inverse triples."""
 
-    Without `valid`, it is drawn from `train` with `seed`; so is `test`, if both are missing.
+    inverses: tuple[bool, ...]
+
+
+def from_triples(
+    train: Any,
+    valid: Any = None,
+    test: Any = None,
+    *,
+    seed: int = 0,
+    columns: Stated = None,
+    ignore_columns: str | Sequence[str] = (),
+) -> KnowledgeGraph:
+    """Read lists, arrays or data frames of names, or PyKEEN's objects, whose ids are kept.
+
+    Args:
+        train: the training facts, or a whole PyKEEN `Dataset`.
+        valid, test: without `valid`, it is drawn from `train`; so is `test`, if both are missing.
+        seed: draws them.
+        columns, ignore_columns: as in `datasets.load`.
+
+    Returns:
+        The knowledge graph. `to_pykeen` gives it back with inverse triples if it came with them.
     """
+    if hasattr(train, "training") and hasattr(train, "testing"):
+        require(valid is None and test is None, "a PyKEEN Dataset brings its own valid and test")
+        train, valid, test = train.training, train.validation, train.testing
     given = {p: it for p, it in zip(PARTS, (train, valid, test), strict=True) if it is not None}
     if all(hasattr(each, "mapped_triples") for each in given.values()):
-        return _from_factories(given, seed)
-    schema, tables = triples.FACTS.stating(columns), {}
+        inverses = (getattr(each, "create_inverse_triples", False) for each in (train, valid, test))
+        return _from_factories(given, seed).with_source(_Factories(tuple(inverses)))
+    schema, tables = FACTS.stating(columns, as_list(ignore_columns)), {}
     for part, facts in given.items():
         with naming(part):
             tables[part] = Table.of(Path(part), _as_frame(facts), schema)
-    return triples.from_tables(SUBJECT, tables, seed, order_is_known=True)
+    return triples.from_tables(SUBJECT, tables, seed)
 
 
 def to_pykeen(kg: KnowledgeGraph) -> tuple[Any, ...]:
@@ -41,7 +69,11 @@ def to_pykeen(kg: KnowledgeGraph) -> tuple[Any, ...]:
 
     maps = [{name: i for i, name in enumerate(names)} for names in (kg.entities, kg.relations)]
     parts = (torch.tensor(getattr(kg, part), dtype=torch.long) for part in PARTS)
-    return tuple(TriplesFactory(facts, maps[0], maps[1]) for facts in parts)
+    inverses = kg.source.inverses if isinstance(kg.source, _Factories) else (False,) * len(PARTS)
+    return tuple(
+        TriplesFactory(facts, maps[0], maps[1], create_inverse_triples=inverse)
+        for facts, inverse in zip(parts, inverses, strict=True)
+    )
 
 
 def _as_frame(facts: Any) -> Any:
@@ -50,10 +82,11 @@ def _as_frame(facts: Any) -> Any:
     require(not isinstance(facts, str | Path), "it is a path; give that to datasets.load")
     rows = getattr(facts, "triples", facts)
     rows = rows.tolist() if hasattr(rows, "tolist") else list(rows)
+    width = max(len(rows[0]) if rows and hasattr(rows[0], "__len__") else 0, 3)
     for number, row in enumerate(rows):
-        if isinstance(row, str) or not hasattr(row, "__len__") or len(row) != 3:
+        if isinstance(row, str) or not hasattr(row, "__len__") or len(row) != width:
             raise InputError(f"row {number + 1} is not a (head, relation, tail): {row!r:.80}")
-    columns = ([_text(row[i]) for row in rows] for i in range(3))
+    columns = ([_text(row[i]) for row in rows] for i in range(width))
     return {str(i): pa.array(column, pa.string()) for i, column in enumerate(columns)}
 
 
@@ -68,13 +101,14 @@ def _from_factories(given: dict[str, Any], seed: int) -> KnowledgeGraph:
     ]
     if any(each != maps[0] for each in maps):
         # Factories that were made apart number the same names differently.
-        return from_triples(**{part: each.triples for part, each in given.items()}, seed=seed)
-    sizes = first.num_entities, first.real_num_relations
+        named = {part: each.triples for part, each in given.items()}
+        return from_triples(**named, seed=seed, columns=FACTS.required)
+    counts = first.num_entities, first.real_num_relations
     names = [
         sorted(ids, key=ids.get) if ids else [*map(str, range(size))]
-        for ids, size in zip(maps[0], sizes, strict=True)
+        for ids, size in zip(maps[0], counts, strict=True)
     ]
     parts = {part: each.mapped_triples.cpu().numpy() for part, each in given.items()}
     kg, _, changes = tidy_parts([*map(str, names[0])], [*map(str, names[1])], parts, seed)
-    announce(SUBJECT, changes)
+    announce(SUBJECT, [sizes(kg), *changes])
     return kg

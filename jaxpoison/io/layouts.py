@@ -2,24 +2,54 @@
 
 from pathlib import Path
 
-from jaxpoison.errors import require
+import pyarrow.compute as pc
+
+from jaxpoison.errors import InputError, require
 from jaxpoison.graph.data import Graph
-from jaxpoison.io import fact_output, node_output, node_tables, npz, ogb, openke, tables, triples
+from jaxpoison.graph.reading import Reading
+from jaxpoison.io import fact_output, files, node_output, node_tables, npz, ogb, openke, triples
 from jaxpoison.io.columns import Stated
+from jaxpoison.io.fact_roles import FACTS
+from jaxpoison.io.split_files import IDS
+from jaxpoison.io.tables import Table
 from jaxpoison.kg.data import KnowledgeGraph
 from jaxpoison.storage.atomic import Writers
 
-NOT_TABLES = (".zip", ".tar", ".tgz", ".tar.gz", ".xlsx", ".xls", ".pt", ".pkl", ".pickle", ".json")
+NOT_TABLES = (".zip", ".tar", ".tgz", ".tar.gz", ".xlsx", ".xls", ".pt", ".pkl", ".pickle")
 
 
 def read(
-    path: Path, seed: int, columns: Stated, node_columns: Stated, edge_columns: Stated
+    path: Path,
+    seed: int,
+    columns: Stated,
+    node_columns: Stated,
+    edge_columns: Stated,
+    reading: Reading,
 ) -> Graph | KnowledgeGraph:
     folder = path if path.is_dir() else path.parent
-    parts = triples.part_files(path) if path.is_dir() else {"train": path}
-    if _is_graph_folder(path, has_facts="train" in parts):
-        require(not columns, "columns is for facts; a graph takes node_columns and edge_columns")
-        return node_tables.read_folder(folder, seed, node_columns, edge_columns)
+    nodes, edges = files.graph_files(path)
+    is_for_graph = (
+        node_columns or edge_columns or reading != Reading(ignore_columns=reading.ignore_columns)
+    )
+    if path.is_dir():
+        parts = triples.part_files(path)
+        # Beside a graph's tables, train.txt may list nodes. A folder of facts may hold anything.
+        is_graph: object = (nodes or edges) and not openke.find_files(path)
+        if is_graph and "train" in parts:
+            is_graph = nodes and edges and (is_for_graph or _lists_nodes(parts["train"]))
+    else:
+        parts = {"train": path}
+        is_graph = nodes and edges and not columns and (is_for_graph or not _holds_facts(path))
+    if is_graph:
+        require(
+            not columns,
+            f"columns is for facts, whose file must be named itself; {path} holds a graph, "
+            "which takes node_columns and edge_columns",
+        )
+        if not (nodes and edges):
+            stem = "edges" if nodes else "nodes"
+            raise InputError(f"{folder} has no {stem}.csv, {stem}.tsv or {stem}.parquet")
+        return node_tables.read_files([nodes, edges], seed, node_columns, edge_columns, reading)
     require(
         not (node_columns or edge_columns),
         f"node_columns and edge_columns are for nodes.csv and edges.csv, which {folder} lacks",
@@ -30,28 +60,34 @@ def read(
             f"{path} cannot be read; unpack it, or save it as CSV, TSV or Parquet",
         )
         if npz.is_npz(path):
-            return npz.read(path, seed)
+            return npz.read(path, seed, reading=reading)
     elif "train" not in parts and (raw := ogb.raw_folder(path)):
-        return ogb.read_folder(raw, seed)
-    elif files := openke.find_files(path):
-        return openke.read_files(files)
-    elif not parts and (only := tables.find(path, "triples") or tables.find(path, "facts")):
+        return ogb.read_folder(raw, seed, reading)
+    elif found := openke.find_files(path):
+        return openke.read_files(found)
+    elif not parts and (only := files.find(path, "triples") or files.find(path, "facts")):
         parts = {"train": only}
     require(
         "train" in parts,
         f"{path} holds neither nodes.csv and edges.csv, nor train.txt, nor OGB's or OpenKE's files",
     )
-    return triples.read_files(path, parts, seed, columns)
+    require(not is_for_graph, f"{path} holds facts, which take only columns and ignore_columns")
+    return triples.read_files(path, parts, seed, FACTS.stating(columns, reading.ignore_columns))
 
 
-def _is_graph_folder(path: Path, has_facts: bool) -> bool:
-    """One of a graph's two files stands for its folder. A folder of facts may hold anything."""
-    stems = ("nodes", "edges")
-    if path.is_dir():
-        is_other = has_facts or openke.find_files(path)
-        return not is_other and any(tables.find(path, stem) for stem in stems)
-    is_one = path.name.split(".")[0].lower() in stems
-    return is_one and all(tables.find(path.parent, stem) for stem in stems)
+def _lists_nodes(path: Path) -> bool:
+    return Table.read(path, IDS, may_stop_short=True).cells.num_columns < len(FACTS.required)
+
+
+def _holds_facts(path: Path) -> bool:
+    """Whether a table of edges has a column of relations: headed so, or of words between names."""
+    try:
+        table = Table.read(path, FACTS, may_stop_short=True)
+    except InputError:
+        return False
+    if table.has_header or table.cells.num_columns != len(FACTS.required):
+        return not table.is_by_place
+    return not pc.any(pc.is_in(table.text("relation"), table.text("head"))).as_py()
 
 
 def writers(data: Graph | KnowledgeGraph) -> Writers:
@@ -65,7 +101,7 @@ def files_read(data: Graph | KnowledgeGraph, path: Path | None = None) -> list[P
     """The files that `data` was read from, if need be by its `path`. No run may replace them."""
     source = data.source
     if isinstance(source, node_tables.Source):
-        return [source.nodes.path, source.edges.path]
+        return list(source.paths)
     if isinstance(source, triples.Source):
         return [table.path for table in source.tables.values()]
     if isinstance(source, ogb.Source):

@@ -1,19 +1,20 @@
 """A graph as the two tables that it came in, with its injected nodes and edges as new rows."""
 
 import dataclasses
+import functools
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from jaxpoison.errors import require
 from jaxpoison.graph.data import Graph
 from jaxpoison.graph.split import MASKS, PART_OF, PARTS, WORDS
 from jaxpoison.io.dialects import Dialect
+from jaxpoison.io.feature_lists import FeatureLists
+from jaxpoison.io.features import Block, cells_for, spelled_like
 from jaxpoison.io.node_tables import Source
-from jaxpoison.io.numbers import TRUTHS
+from jaxpoison.io.numbers import Numbers
 from jaxpoison.io.tables import Table
 from jaxpoison.memory import require_room
 from jaxpoison.storage.atomic import Writers
@@ -23,7 +24,12 @@ def writers(graph: Graph) -> Writers:
     """Nothing is worked out until a writer is called."""
     source = graph.source if isinstance(graph.source, Source) else _blank_source(graph)
     nodes, edges = (_file_name(table) for table in (source.nodes, source.edges))
+    lists = {
+        each.path.name: functools.partial(_write_lists, graph, source, each)
+        for each in filter(None, [source.lists])
+    }
     return {
+        **lists,
         edges: lambda path: _edges(graph, source).write(path),
         nodes: lambda path: _nodes(graph, source).write(path),
     }
@@ -31,7 +37,7 @@ def writers(graph: Graph) -> Writers:
 
 def _file_name(table: Table) -> str:
     """Data frames have no file, and become Parquet."""
-    return table.path.name + ".parquet" * (not table.dialect and not table.path.suffix)
+    return table.path.name + ".parquet" * (not (table.dialect or table.writer or table.path.suffix))
 
 
 def _blank_source(graph: Graph) -> Source:
@@ -48,7 +54,7 @@ def _blank_source(graph: Graph) -> Source:
 
     nodes = blank("nodes.csv", ("id", "label", "split"), *names)
     edges = blank("edges.csv", ("source", "target"))
-    return Source(nodes, edges, tuple(range(3, 3 + len(names))), False)
+    return Source(nodes, edges, [Block(i, "number", [n]) for i, n in enumerate(names, 3)], False)
 
 
 def _ids(graph: Graph) -> pa.Array:
@@ -69,38 +75,46 @@ def _edges(graph: Graph, source: Source) -> Table:
     return dataclasses.replace(table.extended(len(new), columns), has_header=True)
 
 
+def label_cells(graph: Graph, start: int) -> list[str]:
+    """The labels of the nodes from `start` on, as cells to go below the others'."""
+    names = graph.label_names[start:]
+    if start and graph.origin:
+        names = [*map(graph.origin.as_written, names)]
+    return ["" if name is None else str(name) for name in names]
+
+
+def _listed_width(graph: Graph, source: Source) -> int:
+    """How many of the features, from the first on, are in a file of their own."""
+    return graph.features.shape[1] - sum(len(block.names) for block in source.features)
+
+
+def _write_lists(graph: Graph, source: Source, lists: FeatureLists, path: Path) -> None:
+    known = len(source.nodes)
+    rows = graph.features.to_scipy()[known:, : _listed_width(graph, source)]
+    lists.write(graph.node_ids[known:], rows, path)
+
+
 def _nodes(graph: Graph, source: Source) -> Table:
     table, known = source.nodes, len(source.nodes)
-    labels = ["" if name is None else str(name) for name in graph.label_names[known:]]
+    labels = [cell or None for cell in label_cells(graph, known)]
     columns = {
         table.roles["id"]: _ids(graph)[known:],
         table.roles["label"]: pa.array(labels, pa.string()),
     }
-    if source.features:
-        needs = {"save it as .npz instead": 24.0 * len(labels) * len(source.features)}
+    if source.features and labels:
+        rows = graph.features.to_scipy()[:, _listed_width(graph, source) :].astype(np.float64)
+        needs = {"save it as .npz instead": 24.0 * len(labels) * rows.shape[1]}
         require_room("a column for each feature", needs, on_device=False)
-        rows = graph.features.to_scipy()[known:].toarray().astype(np.float64)
-        columns |= {
-            i: _spelled_like(table, i, each)
-            for i, each in zip(source.features, rows.T, strict=True)
-        }
+        columns.update(cells_for(table, source.features, rows[:known], rows[known:].toarray()))
     grown = table.extended(len(labels), columns).with_column("split", _split_words(graph, table))
     for part, mask in MASKS.items():
         if mask in table.roles:
-            flags = _spelled_like(table, table.roles[mask], graph.mask(part).astype(np.int8))
-            grown = grown.with_column(mask, pa.array(flags))
+            cells = table.cells.column(table.roles[mask]).combine_chunks()
+            had, flags = Numbers(table).flags(table.roles[mask]), graph.mask(part)
+            spelled = spelled_like(cells, had.astype(np.int8), flags.astype(np.int8))
+            grown = grown.with_column(mask, pa.array(spelled))
     grown = grown.with_column("injected", pa.array(graph.mask("idx_injected").astype(np.int8)))
     return dataclasses.replace(grown, has_header=True)
-
-
-def _spelled_like(table: Table, column: int, values: np.ndarray) -> Any:
-    """In a column of TRUE and FALSE, a 1 would stand out, and would confuse other readers."""
-    cells = table.cells.column(column)
-    if not len(cells) or str(cells[0]).lower() not in TRUTHS or not np.isin(values, (0, 1)).all():
-        return values
-    words = {str(word).lower(): word for word in pc.unique(cells).to_pylist()}
-    spelled = [words.get(TRUTHS[int(value)]) for value in values]
-    return values if None in spelled else spelled
 
 
 def _split_words(graph: Graph, table: Table) -> pa.Array:

@@ -7,20 +7,21 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from jaxpoison.changes import unread
 from jaxpoison.errors import naming, require
 from jaxpoison.graph import checks
 from jaxpoison.graph.data import Graph
 from jaxpoison.graph.draft import Draft
+from jaxpoison.graph.reading import Reading
+from jaxpoison.graph.split import PARTS, from_fields, part_named
 from jaxpoison.storage.arrays import read_arrays, require_version
 
 FORMAT_VERSION = 1
 MOST_GIB = 8
 CSR_PARTS = ("data", "indices", "indptr", "shape")
-SPLIT = ("idx_train", "idx_val", "idx_test")
 KEYS = {
     *(f"{matrix}_{part}" for matrix in ("adj", "attr") for part in CSR_PARTS),
-    *SPLIT,
-    *("attr_matrix", "labels", "idx_injected", "format_version"),
+    *("attr_matrix", "labels", "idx_injected", "format_version", "split"),
 }
 
 
@@ -29,10 +30,27 @@ def is_npz(path: Path) -> bool:
         return path.suffix.lower() == ".npz" or file.read(4) == b"PK\x03\x04"
 
 
-def read(path: Path, seed: int = 0, largest_component: bool = False) -> Graph:
+def read(
+    path: Path, seed: int = 0, largest_component: bool = False, reading: Reading = Reading()
+) -> Graph:
     """The graph in `path`. `seed` draws whichever parts of the split the file lacks."""
     with naming(path):
-        return _to_graph(read_arrays(path, KEYS, MOST_GIB), seed, largest_component, path)
+        keys = _Keys()
+        arrays = read_arrays(path, keys, MOST_GIB)
+        rest = {"subject": path, "reading": reading, "changes": unread("key", keys.refused)}
+        return _to_graph(arrays, seed, largest_component, rest)
+
+
+class _Keys:
+    """The keys to read. It notes the others."""
+
+    def __init__(self) -> None:
+        self.refused: list[object] = []
+
+    def __contains__(self, key: object) -> bool:
+        is_wanted = key in KEYS or bool(part_named(key))
+        self.refused += [key] * (not is_wanted)
+        return is_wanted
 
 
 def _matrix(arrays: Mapping[str, np.ndarray], prefix: str, name: str) -> sp.csr_array:
@@ -43,7 +61,7 @@ def _matrix(arrays: Mapping[str, np.ndarray], prefix: str, name: str) -> sp.csr_
 
 
 def _to_graph(
-    arrays: Mapping[str, np.ndarray], seed: int, largest_component: bool, path: Path
+    arrays: Mapping[str, np.ndarray], seed: int, largest_component: bool, rest: dict[str, Any]
 ) -> Graph:
     require_version(arrays, FORMAT_VERSION)
     adjacency = _matrix(arrays, "adj", "adjacency")
@@ -58,15 +76,17 @@ def _to_graph(
         features = None if features is None else features[keep]
         draft = Draft.of_matrices(adjacency[keep][:, keep], features, labels[keep], subject=None)
         return Graph.of(draft, seed)
-    split = {name: arrays[name] for name in SPLIT if name in arrays}
-    rest = {"split": split, "injected": arrays.get("idx_injected", ()), "subject": path}
+    fields = {key: each for key, each in arrays.items() if key == "split" or part_named(key)}
+    split, names, notes = from_fields(fields, adjacency.shape[0], seed)
+    rest |= {"split": split, "roles": {"split": names}, "changes": notes + rest["changes"]}
+    rest |= {"injected": arrays.get("idx_injected", ()), "ours": "format_version" in arrays}
     return Graph.of(Draft.of_matrices(adjacency, features, labels, **rest), seed)
 
 
 def write(graph: Graph, path: Path) -> None:
     """Write `graph` in the layout that `read` takes."""
     arrays: dict[str, Any] = {
-        name: getattr(graph, name) for name in ("labels", *SPLIT, "idx_injected")
+        name: getattr(graph, name) for name in ("labels", *PARTS, "idx_injected")
     }
     for prefix, matrix in (("adj", graph.adjacency()), ("attr", graph.features)):
         arrays |= {f"{prefix}_{part}": getattr(matrix, part) for part in CSR_PARTS}

@@ -1,6 +1,7 @@
 """Columns of numbers as people write them. What could be read in two ways is refused."""
 
 import dataclasses
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -9,9 +10,8 @@ import pyarrow.compute as pc
 from jaxpoison.errors import InputError
 from jaxpoison.graph.checks import LARGEST_VALUE
 from jaxpoison.graph.labels import MISSING
-from jaxpoison.io.tables import Table
+from jaxpoison.io.tables import NUMBER, Table
 
-NUMBER = r"^[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?$"
 # In 1,234 the comma may mark thousands.
 THOUSANDS = r"^[+-]?[1-9]\d{0,2},\d{3}$"
 TRUTHS = ("false", "true")
@@ -27,7 +27,7 @@ class Numbers:
     _comma_is_decimal: bool = False
 
     def read(self, column: int, may_be_text: bool = False) -> np.ndarray | None:
-        """The column's values or, if it `may_be_text` and mostly is, None."""
+        """The column's values or, if it `may_be_text` and mostly is, None. A gap is NaN."""
         cells = self.table.cells.column(column)
         try:
             values = cells.cast(pa.float64(), safe=False).to_numpy()
@@ -36,9 +36,20 @@ class Numbers:
         if values is None or (may_be_text and np.isnan(values).all()):
             return None
         self._pointed += [column] * bool(self.table.dialect)
-        for row in np.flatnonzero(~(np.abs(values) <= LARGEST_VALUE))[:1]:
+        for row in np.flatnonzero(np.abs(values) > LARGEST_VALUE)[:1]:
             raise self._error(row, column, f"it must be a number of at most {LARGEST_VALUE:g}")
         return values
+
+    def complete(self, column: int) -> np.ndarray:
+        """The values of a column that may have no gap."""
+        values: Any = self.read(column)
+        for row in np.flatnonzero(np.isnan(values))[:1]:
+            raise self._error(row, column, "it must be a plain number")
+        return values
+
+    def flags(self, column: int) -> np.ndarray:
+        values: Any = self.read(column)
+        return np.nan_to_num(values) != 0
 
     def decimal_mark(self) -> str:
         if self._with_comma is None:
@@ -60,11 +71,13 @@ class Numbers:
         is_number = pc.match_substring_regex(cells, NUMBER)
         # Such as 1,234.5 or 12%: text that is meant as a number must not be left out as text.
         meant = pc.sum(pc.match_substring_regex(cells, r"^[+-]?\p{Sc}?[\d.,'\pZ]+[%\p{Sc}]?$"))
-        given = pc.sum(pc.invert(pc.is_in(cells, pa.array(MISSING)))).as_py()
+        is_gap = pc.is_in(cells, pa.array(MISSING))
+        given = pc.sum(pc.invert(is_gap)).as_py()
         if may_be_text and 2 * max(pc.sum(is_number).as_py(), meant.as_py()) <= given:
             return None
-        if (row := _first(pc.invert(is_number))) is not None:
+        if (row := _first(pc.invert(pc.or_(is_number, is_gap)))) is not None:
             raise self._error(row, column, "it must be a plain number")
+        cells = pc.if_else(is_gap, "nan", cells)
         has_comma = pc.match_substring(cells, ",")
         if (row := _first(has_comma)) is not None:
             self._with_comma = self._with_comma or (row, column)

@@ -9,17 +9,22 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from jaxpoison.changes import unread
 from jaxpoison.errors import InputError, naming, require
 from jaxpoison.graph.data import Graph
 from jaxpoison.graph.draft import Draft
+from jaxpoison.graph.reading import Reading
 from jaxpoison.graph.split import PARTS
-from jaxpoison.io import dialects, text
-from jaxpoison.io.node_tables import read_features
+from jaxpoison.io import decoding, dialects, text
+from jaxpoison.io.features import sparse_columns
+from jaxpoison.io.files import find, suffix_of
+from jaxpoison.io.node_output import label_cells
 from jaxpoison.io.numbers import Numbers
-from jaxpoison.io.tables import Table, find, suffix_of
+from jaxpoison.io.tables import Table
 from jaxpoison.storage.atomic import Writers
 
 SPLIT = dict(zip(PARTS, ("train", "valid", "test"), strict=True))
+READ = ("edge", "node-feat", "node-label", "num-node-list", "num-edge-list")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,7 +42,7 @@ def raw_folder(folder: Path) -> Path | None:
     return next(found, None)
 
 
-def read_folder(raw: Path, seed: int) -> Graph:
+def read_folder(raw: Path, seed: int, reading: Reading) -> Graph:
     stems = {path.name.split(".")[0].lower() for path in raw.iterdir()}
     stems = {stem for stem in stems if stem.startswith(("edge", "node", "num-"))}
     tables = {stem: _read(path) for stem in sorted(stems) if (path := find(raw, stem))}
@@ -56,7 +61,11 @@ def read_folder(raw: Path, seed: int) -> Graph:
     tables["node-label"] = labels.rows(np.arange(size))
     features = None
     if rows := tables.get("node-feat"):
-        features, _ = read_features(Numbers(rows), [*range(rows.cells.num_columns)], False)
+        numbers, places, values = Numbers(rows), [], []
+        for column in map(numbers.complete, range(rows.cells.num_columns)):
+            places.append(np.flatnonzero(column).astype(np.int32))
+            values.append(column[places[-1]])
+        features = sparse_columns(places, values, size)
     split_folder, split = _split(raw.resolve().parent / "split", size)
     draft = Draft(
         size=size,
@@ -67,6 +76,10 @@ def read_folder(raw: Path, seed: int) -> Graph:
         injected=_node_numbers(marks, 0, size) if (marks := _injected(raw)) else (),
         ids=range(size),
         source=Source(tables, split_folder, size),
+        reading=reading,
+        ours=marks is not None,
+        roles={"label": [labels.path.name], "split": [split_folder.name] * bool(split)},
+        changes=unread("file", [t.path.name for stem, t in tables.items() if stem not in READ]),
         subject=raw,
     )
     with naming(raw):
@@ -88,12 +101,12 @@ def writers(graph: Graph) -> Writers:
 
 def _read(path: Path) -> Table:
     with naming(path):
-        head, dialect = dialects.sample(path), dialects.Dialect()
-        width = max(len(dialect.split(next(filter(None, head.lines), ""))), 1)
+        found, dialect = decoding.read_text(path), dialects.Dialect()
+        width = max(len(dialect.split(next(filter(None, dialects.first_lines(found)), ""))), 1)
         layout = dialects.Layout(dialect, [], False, width)
         # A node's line says whose it is, so a blank one counts.
         keep_blank = width == 1 and path.name.lower().startswith("node")
-        columns, lines = text.read_columns(path, head, layout, width, keep_blank)
+        columns, lines = text.read_columns(found.content.encode(), layout, width, keep_blank)
     return Table(
         path, pa.table(columns, names=[*map(str, range(width))]), {}, dialect, False, lines
     )
@@ -115,7 +128,7 @@ def _count(tables: Mapping[str, Table], kind: str, found: int) -> int:
 
 
 def _node_numbers(table: Table, column: int, size: int) -> np.ndarray:
-    values: Any = Numbers(table).read(column)
+    values = Numbers(table).complete(column)
     for row in np.flatnonzero((values < 0) | (values >= size) | (values % 1 != 0))[:1]:
         name = table.text(column)[int(row)].as_py()
         raise InputError(f"{table.where(row)} names node {name}, but they run from 0 to {size - 1}")
@@ -145,7 +158,7 @@ def _write_grown(graph: Graph, stem: str, path: Path) -> None:
     elif stem == "node-feat" and not graph.featureless:
         new = graph.features.to_scipy()[source.size :].toarray().T
     elif stem == "node-label":
-        new = [["nan" if name is None else str(name) for name in graph.label_names[source.size :]]]
+        new = [[name or "nan" for name in label_cells(graph, source.size)]]
     else:
         # Such as a year. An attack gives none, so new rows repeat one from the training data.
         like = np.full(counts[kind], graph.idx_train[0] if kind == "node" else 0)

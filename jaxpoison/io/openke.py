@@ -9,9 +9,10 @@ import numpy as np
 
 from jaxpoison.changes import announce
 from jaxpoison.errors import InputError, naming, require
-from jaxpoison.io.dialects import NOT_UTF8
+from jaxpoison.io.decoding import read_text
+from jaxpoison.io.files import left_unread
 from jaxpoison.kg.data import PARTS, KnowledgeGraph
-from jaxpoison.kg.splitting import tidy_parts
+from jaxpoison.kg.splitting import sizes, tidy_parts
 from jaxpoison.storage.atomic import Writers
 
 FILES = tuple(f"{stem}2id.txt" for stem in ("entity", "relation", *PARTS))
@@ -36,7 +37,8 @@ def read_files(paths: Sequence[Path], announced: bool = True) -> KnowledgeGraph:
     parts = dict(zip(PARTS, map(_read_ids, paths[2:]), strict=True))
     with naming(paths[0].parent):
         kg, _, changes = tidy_parts(entities, relations, parts, 0)
-    announce(paths[0].parent, changes * announced)
+    if announced:
+        announce(paths[0].parent, [sizes(kg), *changes, *left_unread(paths[0].parent, paths)])
     return kg.with_source(SOURCE)
 
 
@@ -59,10 +61,7 @@ def _write(rows: tuple[str, ...] | np.ndarray, path: Path) -> None:
 
 def _counted(path: Path) -> tuple[int, str]:
     """The count, and the text with the count's line left blank."""
-    try:
-        text = path.read_text("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise InputError(f"{NOT_UTF8} ({error})") from error
+    text = io.StringIO(read_text(path).content, None).read()
     first = text.lstrip().partition("\n")[0].strip()
     require(first.isdecimal(), "its first line must be the number of rows")
     return int(first[:30]), text.replace(first, "", 1)

@@ -1,6 +1,7 @@
 """Delimited text to columns of strings, and back. Arrow does the parsing."""
 
 import codecs
+import contextlib
 import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,8 +13,8 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from jaxpoison.errors import InputError
-from jaxpoison.io.dialects import NOT_UTF8, Dialect, Layout, Sample, is_gzip
-from jaxpoison.memory import require_room
+from jaxpoison.io.decoding import is_gzip
+from jaxpoison.io.dialects import Dialect, Layout
 
 BLOCK_BYTES = 2**23
 CELLS_AT_ONCE = 2**21
@@ -42,23 +43,20 @@ class _OddRows:
 
 
 def read_columns(
-    path: Path, head: Sample, layout: Layout, fewest: int, keep_blank: bool = False
+    content: bytes, layout: Layout, fewest: int, keep_blank: bool = False
 ) -> tuple[list[pa.ChunkedArray], np.ndarray]:
     """The cells of the rows that are not blank, without outer spaces, and each row's line.
 
     A row may stop short after `fewest` cells.
     """
-    cells = head.unpacked_bytes / max(head.bytes_in_a_line, 1) * layout.width
-    needs = {"use a smaller file": 2 * head.unpacked_bytes + 16 * cells}
-    require_room("reading it", needs, on_device=False)
     odd, first = _OddRows(layout, fewest), len(layout.titles) + 1
-    columns = _parse(path, layout, odd) if any(map(str.strip, head.lines)) else []
-    columns = columns or [pa.chunked_array([], pa.binary())] * layout.width
+    columns = _parse(content, layout, odd) if content and not content.isspace() else []
+    columns = columns or [pa.chunked_array([], pa.string())] * layout.width
     rows = np.arange(first, first + len(columns[0]) + len(odd.mended), dtype=np.int32)
     numbers = np.delete(rows, np.array([*odd.mended], int) - first)
-    is_open = len(numbers) and columns[-1][-1].as_py().endswith(b"\n")
+    is_open = len(numbers) and columns[-1][-1].as_py().endswith("\n")
     for i in range(len(columns)):
-        columns[i] = _trimmed(_decoded(columns[i], numbers), layout.dialect)
+        columns[i] = _trimmed(columns[i], layout.dialect)
     if odd.mended:
         order = np.argsort(np.concatenate([numbers, [*odd.mended]]))
         for i, late in enumerate(zip(*odd.mended.values(), strict=True)):
@@ -78,10 +76,10 @@ def read_columns(
     return columns, lines[filled]
 
 
-def _parse(path: Path, layout: Layout, odd: _OddRows) -> list[pa.ChunkedArray]:
+def _parse(content: bytes, layout: Layout, odd: _OddRows) -> list[pa.ChunkedArray]:
     names, dialect = [*map(str, range(layout.width))], layout.dialect
     try:
-        with pa.input_stream(str(path), "gzip" if is_gzip(path) else None) as stream:
+        with pa.BufferReader(content) as stream:
             return pyarrow.csv.read_csv(
                 stream,
                 # One thread, or Arrow does not number the rows.
@@ -98,21 +96,10 @@ def _parse(path: Path, layout: Layout, odd: _OddRows) -> list[pa.ChunkedArray]:
                     ignore_empty_lines=False,
                     invalid_row_handler=odd,
                 ),
-                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.binary())),
+                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
             ).columns
     except pa.ArrowInvalid as error:
         raise InputError(odd.fault or f"a line never ends; is a quote open? ({error})") from error
-    except OSError as error:
-        raise InputError(f"it is cut short or damaged ({error})") from error
-
-
-def _decoded(column: pa.ChunkedArray, lines: np.ndarray) -> pa.ChunkedArray:
-    try:
-        return column.cast(pa.string())
-    except pa.ArrowInvalid:
-        cells = (cell.as_py() for cell in column)
-        row = next(i for i, raw in enumerate(cells) if raw.decode(errors="ignore").encode() != raw)
-        raise InputError(f"line {lines[row]}: {NOT_UTF8}") from None
 
 
 def _holds(column: pa.ChunkedArray, mark: bytes) -> bool:
@@ -137,21 +124,29 @@ def _unquoted(cells: Any) -> Any:
     return pc.if_else(is_quoted, pc.utf8_trim_whitespace(inner), cells)
 
 
+def open_output(path: Path) -> pa.NativeFile:
+    return pa.output_stream(str(path), "gzip" if is_gzip(path) else None)
+
+
 def write_text(path: Path, table: pa.Table, dialect: Dialect, header: Sequence[str] | None) -> None:
     """With quotes only where they are needed, which Arrow's own writer cannot do."""
     parts = [pa.record_batch([[name] for name in header], names=header)] if header else []
     parts += table.to_batches(max(CELLS_AT_ONCE // table.num_columns, 1))
-    with pa.output_stream(str(path), "gzip" if is_gzip(path) else None) as stream:
-        stream.write(codecs.BOM_UTF8 * dialect.byte_order_mark)
+    encoder = codecs.getincrementalencoder(dialect.encoding)()
+    with open_output(path) as stream:
         for part in parts:
             cells = [_quoted(as_cells(column, dialect), dialect) for column in part.columns]
             lines = pc.binary_join_element_wise(*cells, dialect.delimiter)
             whole = pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")
-            stream.write(whole[0].as_py().encode() + b"\n" * bool(len(lines)))
+            stream.write(encoder.encode(whole[0].as_py() + "\n" * bool(len(lines))))
 
 
 def as_cells(values: Any, dialect: Dialect = Dialect()) -> Any:
     """Values of any plain type as text; a missing one is blank."""
+    if pa.types.is_floating(values.type):
+        # Arrow would spell a long id, such as 12345678901.0, with an exponent.
+        with contextlib.suppress(pa.ArrowException):
+            values = values.cast(pa.int64())
     cells = values.cast(pa.string()).fill_null("")
     is_decimal = pa.types.is_floating(values.type) and dialect.decimal != "."
     return pc.replace_substring(cells, ".", dialect.decimal) if is_decimal else cells

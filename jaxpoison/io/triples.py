@@ -1,36 +1,27 @@
 """Facts by name in tables: one file or three."""
 
 import dataclasses
+import re
 import tarfile
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from jaxpoison.changes import announce, counted
-from jaxpoison.errors import InputError, naming, require
-from jaxpoison.io.columns import Schema, Stated
-from jaxpoison.io.tables import Table, find
-from jaxpoison.kg.data import KnowledgeGraph
-from jaxpoison.kg.splitting import Rows, tidy_parts
+from jaxpoison.changes import announce, counted, sources, unread
+from jaxpoison.errors import naming, require
+from jaxpoison.graph import split
+from jaxpoison.io import fact_names, fact_roles, files
+from jaxpoison.io.columns import Schema
+from jaxpoison.io.decoding import read_text
+from jaxpoison.io.fact_roles import FACTS, FEWEST
+from jaxpoison.io.sheets import ESCAPED
+from jaxpoison.io.tables import Table, require_headings
+from jaxpoison.kg.data import PARTS, KnowledgeGraph
+from jaxpoison.kg.splitting import Rows, sizes, tidy_parts
 
-FACTS = Schema(
-    "columns",
-    {
-        "head": ("head", "subject", "source", "head_label", "entity1", "from", "h", "s"),
-        "relation": ("relation", "predicate", "rel", "relation_label", "relationship", "r", "p"),
-        "tail": ("tail", "object", "target", "tail_label", "entity2", "to", "t", "o"),
-    },
-    required=("head", "relation", "tail"),
-)
-STEMS = {
-    "train": ("train", "training"),
-    "valid": ("valid", "val", "validation", "dev"),
-    "test": ("test", "testing"),
-}
+PART_OF = dict(zip(split.PARTS, PARTS, strict=True))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,20 +31,20 @@ class Source:
     tables: Mapping[str, Table]
     rows: Rows
     clean: KnowledgeGraph
+    entities: fact_names.Names
 
 
 def part_files(folder: Path) -> dict[str, Path]:
-    found = {part: [find(folder, stem) for stem in stems] for part, stems in STEMS.items()}
-    return {part: next(filter(None, paths)) for part, paths in found.items() if any(paths)}
+    return {PART_OF[part]: path for part, path in files.part_files(folder).items()}
 
 
 def read_files(
-    subject: object, paths: Mapping[str, Path], seed: int, columns: Stated = None
+    subject: Path | None, paths: Mapping[str, Path], seed: int, schema: Schema = FACTS
 ) -> KnowledgeGraph:
-    """From the file of each part that there is. `subject` is what messages call them."""
-    schema = FACTS.stating(columns)
+    """From the file of each part that there is. `subject` is the file or folder that was named."""
     tables = {part: Table.read(path, schema, may_stop_short=True) for part, path in paths.items()}
-    return from_tables(subject, tables, seed, order_is_known=bool(columns))
+    notes = files.left_unread(subject, paths.values()) if subject else []
+    return from_tables(subject, tables, seed, notes)
 
 
 def read_archive(path: Path) -> KnowledgeGraph:
@@ -66,66 +57,97 @@ def read_archive(path: Path) -> KnowledgeGraph:
 
 
 def from_tables(
-    subject: object, tables: dict[str, Table], seed: int, order_is_known: bool
+    subject: object, tables: dict[str, Table], seed: int, notes: Sequence[str] = ()
 ) -> KnowledgeGraph:
-    """It replaces the text in `tables` by ids as it goes, to keep the peak of memory down."""
-    entities, ends = _encoded(tables, "head", "tail")
-    relations, (links,) = _encoded(tables, "relation")
+    """It replaces the tables in `tables` as it goes, to keep the peak of memory down."""
+    require(len(tables["train"]), f"{subject}: train holds no fact")
+    changes = fact_roles.settle(tables)
+    require_headings(tables.values(), tables["train"].schema.spared)
+    true = {part: fact_roles.true_rows(table) for part, table in tables.items()}
+    used = np.concatenate([*true.values()])
+    require(true["train"].any(), f"{subject}: train holds no true fact")
+    entities, relations = fact_names.entities(tables, used), fact_names.relations(tables, used)
+    _refuse_lone_relations(tables["train"], len(relations.names), used.sum())
     edges = np.cumsum([len(table) for table in tables.values()])[:-1]
-    facts = np.stack([ends[0], links, ends[1]], axis=1)
-    given = dict(zip(tables, np.split(facts, edges), strict=True))
-    changes = [line for table in tables.values() for line in table.changes]
-    train = tables["train"]
-    if not (order_is_known or train.has_header):
-        changes += _doubts(train, given["train"], entities, relations)
-    spare = train.cells.num_columns - len(FACTS.required)
-    with naming(subject):
-        kg, rows, tidied = tidy_parts(entities.to_pylist(), relations.to_pylist(), given, seed)
-    if subject is not None:
-        announce(subject, [*changes, *counted(spare, "column", "not used"), *tidied])
-    return kg.with_source(Source(tables, rows, kg))
-
-
-def _encoded(tables: dict[str, Table], *roles: str) -> tuple[pa.Array, np.ndarray]:
-    """The sorted names in the columns of `roles`, and `[roles, rows]` places among them."""
-    chunks = [c for role in roles for t in tables.values() for c in t.filled(role).chunks]
-    encoded = pa.chunked_array(chunks, pa.string()).dictionary_encode().combine_chunks()
-    del chunks
-    order = pc.sort_indices(encoded.dictionary).to_numpy()
-    names, ranks = encoded.dictionary.take(order), np.empty(len(order), np.int32)
-    ranks[order] = np.arange(len(order))
-    ids, start = ranks[encoded.indices.to_numpy()].reshape(len(roles), -1), 0
-    broken = pc.match_substring_regex(names, r"[\t\r\n]").to_numpy(zero_copy_only=False)
-    for part, table in tables.items():
-        own, start = ids[:, start : start + len(table)], start + len(table)
-        for row in np.flatnonzero(broken[own].any(axis=0))[:1] if broken.any() else ():
-            raise InputError(f"{table.where(row)} has a tab or a line break inside a name")
-        for role, column in zip(roles, own, strict=True) if table.dialect else ():
-            tables[part] = tables[part].with_column(
-                role, pa.DictionaryArray.from_arrays(column, names)
-            )
-    return names, ids
-
-
-def _doubts(table: Table, facts: np.ndarray, entities: pa.Array, relations: pa.Array) -> list[str]:
-    """Look for signs that a table without a header is not head, relation and tail."""
-    counts = [np.bincount(facts[:, i], minlength=len(entities)) for i in range(3)]
-    is_head = pc.is_in(relations, entities.filter(counts[0][: len(entities)] > 0))
-    require(
-        2 * is_head.true_count <= len(relations) or (counts[0] * counts[2]).any(),
-        f"{table.path}: its second column names what its first does, and its third never does. "
-        "State their order, as in --columns head,tail,relation",
+    facts = np.stack([entities.ids[0], relations.ids[0], entities.ids[1]], axis=1)
+    by_table, given = dict(zip(tables, np.split(facts, edges), strict=True)), _given(tables, true)
+    parts = {part: by_table[table].take(some, axis=0) for part, (table, some) in given.items()}
+    changes += (
+        entities.changes + relations.changes + counted((~used).sum(), "false row", "left out")
     )
-    if len(facts) < 100:
-        return []
-    (head, relation, tail), degrees = facts[0], counts[0] + counts[2]
-    is_alone = degrees[head] == degrees[tail] == counts[1][relation] == 1
-    doubt = "its first line read as a fact, though its names appear nowhere else; is it a header?"
-    return [doubt] * bool(is_alone)
+    changes += counted(
+        used.sum() - sum(map(len, parts.values())), "fact", "in no part of the split"
+    )
+    entities, names = entities._replace(ids=np.zeros(0)), relations.names.to_pylist()
+    del facts, by_table, relations
+    with naming(subject):
+        kg, rows, tidied = tidy_parts(entities.names.to_pylist(), names, parts, seed)
+    if subject is not None:
+        announce(subject, [sizes(kg), *_reading(tables), *changes, *tidied, *notes])
+    rows = {
+        part: (given[at][0], given[at][1][some]) if at in given else (at, some)
+        for part, (at, some) in rows.items()
+    }
+    return kg.with_source(Source(tables, rows, kg, entities))
+
+
+def _given(tables: Mapping[str, Table], true: Mapping[str, np.ndarray]) -> Rows:
+    """The true rows of each part. A column of the training table gives the parts with no file."""
+    given = {part: (part, np.flatnonzero(mask).astype(np.int32)) for part, mask in true.items()}
+    if "split" not in tables["train"].roles:
+        return given
+    named = {PART_OF.get(part): rows for part, rows in tables["train"].parts().items()}
+    own = given["train"][1]
+    moved = {p: np.intersect1d(own, named[p]) for p in PARTS if p in named and p not in tables}
+    if len(tables) == 1 and "train" in named:
+        own = np.intersect1d(own, named["train"])
+    moved["train"] = np.setdiff1d(own, np.concatenate([own[:0], *moved.values()]))
+    return given | {part: ("train", rows) for part, rows in moved.items()}
+
+
+def _refuse_lone_relations(train: Table, relations: int, facts: int) -> None:
+    schema, heading = train.schema, train.cells.field(train.roles["relation"]).name
+    is_stated = schema.order or "relation" in schema.headings
+    same = train.own_order() if train.is_by_place else schema.advice(relation=heading)
+    other = (
+        "state the columns' order"
+        if train.is_by_place
+        else f"give {schema.advice(relation='HEADING')}"
+    )
+    require(
+        is_stated or relations < max(facts / 2, FEWEST),
+        f"{train.path}: its {facts:,} facts have {relations:,} relations. If another column holds "
+        f"the relations, {other}; if this one does, give {same}",
+    )
+
+
+def _reading(tables: Mapping[str, Table]) -> list[str]:
+    roles = {
+        role: [
+            table.cells.field(table.roles[role]).name if table.has_header else table.roles[role] + 1
+        ]
+        for table in reversed([*tables.values()])
+        for role in FACTS.names
+        if role in table.roles
+    }
+    spare = dict.fromkeys(name for table in tables.values() for name in table.unused())
+    notes = [line for table in tables.values() for line in table.changes]
+    return [*sources(roles), *notes, *unread("column", [*spare])]
 
 
 def read_facts(path: Path) -> list[list[str]]:
-    """Head, relation and tail names, in the order of the file."""
+    """Head, relation and tail names, in the order of a file such as `targets.tsv`."""
     table = Table.read(path, FACTS, may_stop_short=True)
     columns = (table.filled(role).to_pylist() for role in FACTS.required)
-    return [*map(list, zip(*columns, strict=True))]
+    facts = [*map(list, zip(*columns, strict=True))]
+    if (
+        table.dialect
+        and table.lines is not None
+        and any(ESCAPED.match(n) for f in facts for n in f)
+    ):
+        # Quote marks tell a name that was kept from being a formula from one that begins with '.
+        lines = re.split(r"\r\n?|\n", read_text(path).content)
+        for fact, number in zip(facts, table.lines, strict=True):
+            for i, cell in enumerate(lines[number - 1].split("\t")[:3]):
+                fact[i] = fact[i][cell.startswith('"') and bool(ESCAPED.match(fact[i])) :]
+    return facts

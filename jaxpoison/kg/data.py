@@ -6,6 +6,7 @@ import functools
 import hashlib
 import itertools
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
@@ -30,7 +31,7 @@ class KnowledgeGraph:
     # What the reader kept for the writer.
     source: Any = dataclasses.field(default=None, compare=False)
     # The parts, of "valid" and "test", that were held out of the given training facts.
-    drawn: tuple[str, ...] = dataclasses.field(default=(), compare=False)
+    drawn: tuple[str, ...] = dataclasses.field(default=(), compare=False, kw_only=True)
 
     def __post_init__(self) -> None:
         for kind in ("entities", "relations"):
@@ -59,8 +60,8 @@ class KnowledgeGraph:
         """From (head, relation, tail) names. Ids follow the names' order, not the facts'."""
         parts = [_triples(*pair) for pair in zip(PARTS, (train, valid, test), strict=True)]
         facts = list(itertools.chain(*parts))
-        entities = sorted({fact[end] for fact in facts for end in (HEAD, TAIL)}, key=str)
-        relations = sorted({fact[RELATION] for fact in facts}, key=str)
+        entities = _distinct(fact[end] for fact in facts for end in (HEAD, TAIL))
+        relations = _distinct(fact[RELATION] for fact in facts)
         ids = np.split(_look_up(facts, entities, relations), np.cumsum([*map(len, parts[:2])]))
         return cls(tuple(entities), tuple(relations), *ids)
 
@@ -191,10 +192,30 @@ def _triples(name: str, facts: Iterable[Sequence[Any]]) -> list[Sequence[Any]]:
     return facts
 
 
+def _composed(name: Any) -> Any:
+    return unicodedata.normalize("NFC", name) if isinstance(name, str) else name
+
+
+def _distinct(names: Iterable[str]) -> list[str]:
+    """Sorted, with the first of the spellings that differ only in Unicode form."""
+    return sorted({_composed(n): n for n in reversed(dict.fromkeys(names))}.values(), key=str)
+
+
+class _Index(dict):
+    """Ids by name, in any Unicode form."""
+
+    @functools.cached_property
+    def composed(self) -> dict[str, int]:
+        return {_composed(name): i for name, i in self.items()}
+
+    def __missing__(self, name: str) -> int:
+        return self.composed[_composed(name)]
+
+
 def _look_up(
     facts: Sequence[Sequence[str]], entities: Sequence[str], relations: Sequence[str]
 ) -> np.ndarray:
-    entity, relation = ({name: i for i, name in enumerate(each)} for each in (entities, relations))
+    entity, relation = (_Index(zip(it, itertools.count())) for it in (entities, relations))
     ids = np.empty((len(facts), 3), np.int32)
     for column, index in enumerate((entity, relation, entity)):
         try:

@@ -43,12 +43,16 @@ def tidy_parts(
         held = np.sort(np.concatenate([codes["valid"], codes["test"]]))
         leaked = among(held, kg.training_codes).sum()
         changes += counted(leaked, "held-out fact", "also in train, and never drawn as a target")
-    unseen = (kg.degrees == 0).sum()
-    return (
-        kg,
-        rows,
-        changes + counted(unseen, "entity", "in no training fact, and in no drawn target"),
-    )
+    for noun, counts in ("entity", kg.degrees), ("relation", kg.relation_counts):
+        changes += counted((counts == 0).sum(), noun, "in no training fact, and in no drawn target")
+    return kg, rows, changes
+
+
+def sizes(kg: KnowledgeGraph) -> str:
+    """The start of the line on how facts were read."""
+    names = counted(len(kg.entities), "entity") + counted(len(kg.relations), "relation")
+    facts = (f"{len(getattr(kg, part)):,} {part}" for part in PARTS)
+    return ", ".join([*names, *facts]) + " facts"
 
 
 def _spare(kg: KnowledgeGraph, rows: np.ndarray, seed: int) -> np.ndarray:

@@ -146,7 +146,7 @@ def test_a_graph_on_the_device_is_accepted(graph):
         ({"idx_test": [-1]}, "index -1"),
         ({"idx_train": LABELS}, "repeats a node"),
         ({"idx_train": [1, 2], "idx_test": [2]}, "overlap: both hold node 2"),
-        ({"idx_train": [0], "labels": LABELS - 1}, "idx_train is empty"),
+        ({"idx_train": [0], "labels": np.arange(40) % 4 - 1}, "idx_train is empty"),
     ],
 )
 def test_bad_input_names_its_cause(arguments, cause):

@@ -126,6 +126,7 @@ def test_any_names_and_any_mess_survive_the_round_trip(tmp_path, seed):
     letters = [*"ab01 ,;\"'=-.#|eé東", "NA"]
     ids = sorted(
         {"".join(rng.choice(letters, rng.integers(1, 6))).strip() or "0" for _ in range(40)}
+        - {"-", "NA"}
     )
     labels = rng.choice([*rng.choice(ids, 3), "one", ""], len(ids))
     values = rng.normal(size=(len(ids), 2)) * 10.0 ** rng.integers(-9, 9, 2)
@@ -184,7 +185,9 @@ def test_an_untidy_graph_works_and_is_counted_in_one_line(tmp_path, caplog):
     graph = datasets.load(save(tmp_path, nodes=nodes, edges=edges))
     assert [record.getMessage().split(": ", 1)[1].split("; ") for record in caplog.records] == [
         [
-            "1 node column not used as features ('name')",
+            "22 nodes, 2 edges, 2 features, 3 classes",
+            "id from 'id', label from 'label', split from 'split'",
+            "1 node column not read ('name')",
             "1 self-loop dropped",
             "1 edge of weight 0 dropped",
             "1 edge weight ignored",
@@ -195,8 +198,9 @@ def test_an_untidy_graph_works_and_is_counted_in_one_line(tmp_path, caplog):
             "1 all-zero feature row kept",
             "2 features standardised for the built-in models",
             "1 unlabelled node kept out of the split",
-            "2 training nodes held out for validation",
+            "2 training nodes held out",
             "1 class without a training node",
+            "split drawn for val",
         ]
     ]
     poison = Injection.create([[0, 0]], [1], [(22, 3)])
@@ -219,7 +223,7 @@ def test_without_features_injected_nodes_get_rows_of_their_own(tmp_path):
         (["3", "3.0", "1", "NA", "-1", ""], [3, 3, 1, -1, -1, -1]),
         (["-1", "+1", "1"], [0, 1, 1]),
         (["-2", "-1", "0"], [0, 1, 2]),
-        (["007", "7", "NA", ""], [0, 1, 2, -1]),
+        (["007", "7", "x", ""], [0, 1, 2, -1]),
     ],
 )
 def test_labels(tmp_path, labels, numbers):
@@ -278,7 +282,6 @@ def replace(name, content):
         (edit(5, ",4,", ","), "nodes.csv: line 5 has 4 cells, not 5"),
         (edit(5, "007", "7"), "nodes.csv: line 6 repeats the id '7'"),
         (edit(5, ",4,", ",4x,"), "line 5 has '4x' in column 'age'"),
-        (edit(5, ",4,", ",,"), "line 5 has nothing in column 'age'"),
         (edit(5, ",4,", ",inf,"), "line 5 has 'inf' in column 'age'"),
         (edit(5, ",4,", ',"4,000",'), "line 5 has '4,000' .* thousands"),
         (edit(5, ",4,", ',"4,5",'), "line 2 has '0.25' .* decimal comma"),

@@ -43,6 +43,7 @@ def named(kg):
         lambda text: "\n" + text.replace("\t", " \t ").replace("\n", "\t\n\t\t\n"),
         lambda text: "Head\tRelation\tTail\n" + text.rstrip(),
         lambda text: text * 2,
+        lambda text: text.encode("utf-16"),
         lambda text: "My facts, as exported\n\n" + text,
         lambda text: (
             "Facts;;\r\nSubject;Predicate;Object\r\n"
@@ -79,12 +80,14 @@ def test_openkes_layout(tmp_path):
         (lambda text: text + "\na\tb\n", r"train.txt: line 5 has 2 cells, not 3"),
         (lambda text: text + "a\tb\tc\td\n", r"train.txt: line 4 has 4 cells, not 3"),
         (lambda text: text + "a\t\tc\n", r"train.txt: line 4 has no relation"),
-        (lambda text: text.replace("\n", "\t1\n"), "its 4 columns .*--columns head,relation,tail"),
+        (
+            lambda text: text.replace("\n", "\t1999\n"),
+            "its 4 columns .*--columns head,relation,tail",
+        ),
         (lambda text: "source\ttarget\tweight\n" + text, "none is named 'relation'"),
         (lambda text: "a\tb\tr\nb\ta\tr\n", "--columns head,tail,relation"),
         (lambda text: 'a,r,b\nb,r,"c\nc,r,a\n', "line 2 opens a quote"),
-        (lambda text: b"a\tr\tb\nZo\xeb\tr\tb\n", "line 2: it is not UTF-8"),
-        (lambda text: text.encode("utf-16"), "save it as UTF-8"),
+        (lambda text: bytes(range(256)), "it is not text in UTF-8"),
         (lambda text: "", "train holds no fact"),
     ],
 )
