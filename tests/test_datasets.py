@@ -2,6 +2,7 @@ import functools
 import hashlib
 import http.server
 import threading
+import time
 
 import pytest
 
@@ -23,6 +24,7 @@ def published(graph, tmp_path, monkeypatch):
         source = Source(f"http://127.0.0.1:{server.server_port}/data/", digest)
         monkeypatch.setitem(datasets.GRAPHS, "toy", source)
         monkeypatch.setattr(datasets, "NAMES", ("toy",))
+        monkeypatch.setattr(time, "sleep", lambda _: None)
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         yield path, server
         server.shutdown()
@@ -32,6 +34,25 @@ def test_it_downloads_once(published):
     first = datasets.load("toy")
     published[0].unlink()
     assert datasets.load("toy").num_edges == first.num_edges
+
+
+def test_a_failed_download_is_tried_again(published, monkeypatch):
+    content = published[0].read_bytes()
+    published[0].unlink()
+    monkeypatch.setattr(time, "sleep", lambda _: published[0].write_bytes(content))
+    assert datasets.load("toy").num_nodes == 300
+
+
+def test_your_own_file_or_folder_is_never_replaced(graph, kg, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    facts = "".join("\t".join(fact) + "\n" for fact in kg.names(kg.train))
+    for name in ("kinship", "umls/triples.tsv", "cora/cora.cites", "citeseer/unfinished-0/step"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(facts)
+    assert datasets.load("kinship").relations == datasets.load("umls").relations == kg.relations
+    with pytest.raises(InputError, match=r"cora holds neither.*For the public cora"):
+        datasets.load("cora")
+    assert datasets.name_of("citeseer") == "citeseer"
 
 
 def test_a_damaged_cache_is_fetched_again(published, tmp_path):

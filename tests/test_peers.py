@@ -51,6 +51,38 @@ def test_pykeen_round_trip(kg):
     assert jaxpoison.from_triples(inverse, seed=1).relations == kg.relations
 
 
+def test_pygs_sparse_edges():
+    ends = torch.stack([torch.arange(30), (torch.arange(30) + 1) % 30])
+    rest = {"x": torch.rand(30, 2).bfloat16(), "y": torch.arange(30) % 3}
+    for layout in (torch.sparse_coo, torch.sparse_csr):
+        data = pyg.transforms.ToSparseTensor(layout=layout)(pyg.data.Data(edge_index=ends, **rest))
+        assert jaxpoison.from_pyg(data).num_edges == 30
+    sparse = pyg.utils.to_torch_coo_tensor(ends)
+    assert jaxpoison.from_pyg(pyg.data.Data(edge_index=sparse, **rest)).num_edges == 30
+    with pytest.raises(jaxpoison.InputError, match=r"shape \[2, E\], not \[30, 2\]"):
+        jaxpoison.from_pyg(pyg.data.Data(edge_index=ends.T, **rest))
+
+
+def test_pygs_split_under_other_names(graph, caplog):
+    data = jaxpoison.to_pyg(graph)
+    data.valid_mask, data.test_idx = data.val_mask, torch.tensor(graph.idx_test)
+    data.year = torch.zeros(graph.num_nodes)
+    del data.val_mask, data.test_mask
+    read = jaxpoison.from_pyg(data, seed=5)
+    assert not read.drawn and (read.idx_val == graph.idx_val).all()
+    assert "1 field not read ('year')" in caplog.text
+
+
+def test_a_pykeen_dataset_keeps_its_inverse_triples():
+    from pykeen.datasets import Nations
+
+    data = Nations(create_inverse_triples=True)
+    kg = jaxpoison.from_triples(data)
+    assert (len(kg.entities), len(kg.relations), len(kg.test), kg.drawn) == (14, 55, 201, ())
+    train, *_ = jaxpoison.to_pykeen(kg.with_facts([[0, 0, 0]]))
+    assert train.create_inverse_triples and train.num_relations == data.num_relations == 110
+
+
 def test_no_export_imports_a_peer():
     code = "import sys; from jaxpoison import *; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()

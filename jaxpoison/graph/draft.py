@@ -29,7 +29,7 @@ class Draft:
         ends: the node numbers at the start and at the end of each edge.
         directed: the source tells an edge from its reverse.
         ids: the nodes' own ids. With them, the graph gets an `Origin`.
-        ours: this package wrote the data, so its labels need no second look.
+        ours: this package wrote the data, so its split tells marks for no label from classes.
         columns: the column that each feature came from, as options name it; by default, its number.
         categories: a code for each node, by the name of each column that became one-hot features.
         ignored: all the columns to ignore, if the reader has already left some out.
@@ -87,8 +87,7 @@ class Draft:
         # Arrays and .npz files hold the stand-in for no features as it is: an identity matrix.
         featureless = self.features is None or (self.source is None and _is_identity(features))
         if self.subject is not None:
-            # A file of ours holds only what was once accepted as features. A table holds more.
-            if not (featureless or (self.ours and self.source is None)):
+            if not (featureless or self._is_settled):
                 self._refuse_leaks(features, np.where(real, labels, -1))
             classes = len(np.unique(labels[labels >= 0]))
             counts = size, len(edges), features.shape[1] * (not featureless), classes
@@ -109,6 +108,11 @@ class Draft:
                 source=self.source,
             )
         return fields, changes
+
+    @property
+    def _is_settled(self) -> bool:
+        """An .npz file of ours holds only what was once accepted. A table keeps all its columns."""
+        return self.ours and self.source is None
 
     def _simple_edges(self, changes: list[str]) -> np.ndarray:
         size, (starts, ends) = self.size, self.ends
@@ -188,7 +192,12 @@ class Draft:
         parts = [given[part] for part in PARTS if part in given]
         in_split = np.concatenate(parts) if parts else None
         found = number_labels(labels, self.reading, real, in_split, self.ours)
-        is_sure = self.subject is None or self.ours or self.reading.many_classes or found.bin_values
+        is_sure = (
+            self.subject is None
+            or self._is_settled
+            or self.reading.many_classes
+            or found.bin_values
+        )
         if not (is_sure or could_be_classes(found.numbers)):
             known = found.numbers[found.numbers >= 0]
             raise InputError(

@@ -62,11 +62,14 @@ def part_named(name: object) -> str | None:
     return PART_OF[match[1]] if match else None
 
 
-def are_words(values: Iterable[Any]) -> bool:
+def are_words(values: Iterable[Any], is_one_file_of_many: bool = False) -> bool:
     """Whether these distinct values are a split's, whatever their column is called."""
     parts = {PART_OF.get(str(each).strip().lower(), "?") for each in values}
     named = parts & set(PARTS)
-    return len(named) > 1 or ("?" not in parts and bool(named - {"idx_val"}))
+    if "?" in parts:
+        return len(named) > 1 and "idx_train" in named
+    # Alone, "valid" is more often a status.
+    return bool(named) and (named != {"idx_val"} or is_one_file_of_many)
 
 
 def from_words(

@@ -64,12 +64,13 @@ def _require_apart(table: Table, shared: pa.Array) -> None:
 
 
 def _names(tables: dict[str, Table], used: np.ndarray, *roles: str) -> Names:
-    """Each name goes by its commonest spelling."""
+    """Each name goes by its commonest spelling in the table of training facts, if it is there."""
     names, ids = _encoded(tables, roles)
     keys, merged = canonical(names), 0
     if keys is not names or not used.all():
         counts = np.bincount(ids[:, used].ravel(), minlength=len(names))
-        order = np.argsort(-counts, kind="stable")
+        in_train = np.bincount(ids[:, : len(tables["train"])].ravel(), minlength=len(names))
+        order = np.lexsort((-counts, -in_train, counts == 0))
         usual = order[pc.index_in(keys, keys.take(order)).to_numpy()]
         is_kept = (usual == np.arange(len(names))) & (counts > 0)
         names, ids = names.filter(is_kept), (np.cumsum(is_kept, dtype=np.int32) - 1)[usual][ids]

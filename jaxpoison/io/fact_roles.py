@@ -43,15 +43,15 @@ SAMPLE = 100_000
 FEWEST = 20
 
 
-def settle(tables: dict[str, Table]) -> list[str]:
-    """Give the tables of a data set's parts every role that their cells show. Returns notes."""
+def settle(tables: dict[str, Table]) -> None:
+    """Give the tables of a data set's parts every role that their cells show."""
     tops = [[t.text(role)[0].as_py() for role in FACTS.required] for t in tables.values() if len(t)]
     tables |= {part: _with_others(_with_header(table, tops)) for part, table in tables.items()}
-    train, notes = tables["train"], []
+    train = tables["train"]
     if train.is_by_place and not train.schema.order and (order := _order(train)) != FACTS.required:
         roles = {role: i for i, role in enumerate(order)}
         tables |= {part: t.with_roles(**roles) for part, t in tables.items() if t.is_by_place}
-        train, notes = tables["train"], [f"columns read as {', '.join(order)}"]
+        train = tables["train"]
     if (
         not (train.has_header or train.schema.order)
         and len(train) > 5 * FEWEST
@@ -62,7 +62,6 @@ def settle(tables: dict[str, Table]) -> list[str]:
             f"{train.where(0)} has names that appear nowhere else. If it is a header, give "
             f"{train.schema.advice(**first)}; if it is a fact, {train.own_order()}"
         )
-    return notes
 
 
 def true_rows(table: Table) -> np.ndarray:

@@ -29,18 +29,21 @@ class FeatureLists:
     is_dense: bool
 
     @classmethod
-    def read(cls, path: Path, ids: pa.Array) -> tuple[Self, sp.csr_array]:
-        """The file, and a row for each of `ids`."""
+    def read(cls, path: Path, ids: pa.Array) -> tuple[Self, sp.csr_array] | None:
+        """The file, and a row for each of `ids`. None if it is about something else."""
         with naming(path):
             content = read_text(path).content
             try:
                 lists = json.loads(content)
+                keys = [*lists] if isinstance(lists, dict) else []
+                nodes = pc.index_in(canonical(pa.array(keys, pa.string())), canonical(ids))
+                if nodes.null_count == len(nodes):
+                    return None
                 sizes = [len(row) for row in lists.values()]
                 entries = np.array([*itertools.chain(*lists.values())], float)
             except (ValueError, TypeError, AttributeError, RecursionError) as error:
                 raise InputError(f"{FORM} ({error})") from error
             require(entries.ndim == 1 and len(entries), FORM)
-            nodes = pc.index_in(canonical(pa.array(lists.keys(), pa.string())), canonical(ids))
             for name in itertools.compress(lists, nodes.is_null().to_pylist()):
                 raise InputError(f"it names the node {name!r}, which the table of nodes lacks")
             rows, own = nodes.to_numpy().repeat(sizes), lists.values()

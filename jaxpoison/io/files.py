@@ -44,20 +44,34 @@ def find_by(folder: Path, fits: Callable[[str], object]) -> Path | None:
     return found[0] if found else None
 
 
-def part_files(folder: Path) -> dict[str, Path]:
-    """The table of each part of a split: `train.txt` or, failing that, such as `wn_train.txt`."""
+def part_files(folder: Path, loosely: bool) -> dict[str, Path]:
+    """The table of each part of a split, if training has one.
 
-    def within(part: str) -> Path | None:
-        return find_by(
-            folder, lambda stem: [*filter(None, map(part_named, _words(stem)))] == [part]
-        )
+    It is named as `train.txt` or `train_ids.txt` is or, `loosely`, as `wn_train.txt`.
+    """
+
+    def parts_in(stem: str) -> list[str]:
+        words = re.split(r"[-_. ]", stem) if loosely else [stem]
+        return [*filter(None, map(part_named, words))]
 
     def exact(part: str) -> Path | None:
         return next(filter(None, (find(folder, word) for word in WORDS[part])), None)
 
+    def like(part: str) -> Path | None:
+        return find_by(folder, lambda stem: parts_in(stem) == [part])
+
     found = {part: exact(part) for part in PARTS}
-    found = found if found["idx_train"] else {part: found[part] or within(part) for part in PARTS}
-    return {part: path for part, path in found.items() if path}
+    if not found["idx_train"] and like("idx_train"):
+        found = {part: found[part] or like(part) for part in PARTS}
+    return {part: path for part, path in found.items() if path and found["idx_train"]}
+
+
+def lone_table(folder: Path) -> Path | None:
+    """The folder's table of facts: one that is named so, or its only one."""
+    tables = [p for p in folder.glob("[!.]*") if p.name.lower().endswith(suffix_of(p))]
+    tables = [p for p in tables if not stem_of(p).startswith(("readme", "license"))]
+    named = find(folder, "triples") or find(folder, "facts")
+    return named or (tables[0] if len(tables) == 1 else None)
 
 
 def graph_files(path: Path) -> tuple[Path | None, Path | None]:
@@ -65,7 +79,7 @@ def graph_files(path: Path) -> tuple[Path | None, Path | None]:
 
     Their names may share a start, as `musae_PTBR_target.csv` and `musae_PTBR_edges.csv` do.
     """
-    name = re.compile(r"(.*[-_. ])?(edges|edge_?list|nodes|node_?list|vertices|targets?)")
+    name = re.compile(r"(.*[-_. ])?(edges|edge_?list|nodes|node_?list|vertices|target)")
     folder, start = path, ""
     if not path.is_dir():
         if not (match := name.fullmatch(stem_of(path))):
@@ -79,8 +93,8 @@ def graph_files(path: Path) -> tuple[Path | None, Path | None]:
     def first(*stems: str) -> Path | None:
         return next(filter(None, (find(folder, start + stem) for stem in stems)), None)
 
-    nodes = first("nodes", "nodelist", "node_list", "vertices", "target", "targets")
-    return nodes, first("edges", "edgelist", "edge_list")
+    edges = first("edges", "edgelist", "edge_list")
+    return first("nodes", *("nodelist", "node_list", "vertices", "target") * bool(edges)), edges
 
 
 def feature_file(edges: Path) -> Path | None:
@@ -100,7 +114,3 @@ def left_unread(path: Path, read: Iterable[Path]) -> list[str]:
         if path.is_dir() or each.name.lower().endswith(suffix_of(each))
     ]
     return unread("file", others)
-
-
-def _words(stem: str) -> list[str]:
-    return re.split(r"[-_. ]", stem)

@@ -32,7 +32,7 @@ def read(
         node_columns or edge_columns or reading != Reading(ignore_columns=reading.ignore_columns)
     )
     if path.is_dir():
-        parts = triples.part_files(path)
+        parts = triples.part_files(path, loosely=not (nodes and edges))
         # Beside a graph's tables, train.txt may list nodes. A folder of facts may hold anything.
         is_graph: object = (nodes or edges) and not openke.find_files(path)
         if is_graph and "train" in parts:
@@ -49,7 +49,12 @@ def read(
         if not (nodes and edges):
             stem = "edges" if nodes else "nodes"
             raise InputError(f"{folder} has no {stem}.csv, {stem}.tsv or {stem}.parquet")
-        return node_tables.read_files([nodes, edges], seed, node_columns, edge_columns, reading)
+        try:
+            return node_tables.read_files([nodes, edges], seed, node_columns, edge_columns, reading)
+        except InputError as error:
+            if is_for_graph or not _holds_facts(edges):
+                raise
+            raise InputError(f"{error}. To read {edges} as facts, name that file itself") from error
     require(
         not (node_columns or edge_columns),
         f"node_columns and edge_columns are for nodes.csv and edges.csv, which {folder} lacks",
@@ -65,7 +70,7 @@ def read(
         return ogb.read_folder(raw, seed, reading)
     elif found := openke.find_files(path):
         return openke.read_files(found)
-    elif not parts and (only := files.find(path, "triples") or files.find(path, "facts")):
+    elif not parts and (only := files.lone_table(path)):
         parts = {"train": only}
     require(
         "train" in parts,

@@ -46,8 +46,7 @@ FLAGS = {"", "0", "1", "0.0", "1.0", "true", "false"}
 
 def with_headers(nodes: Table, edges: Table) -> tuple[Table, Table]:
     """A first row that names no node of the other table is a header, whatever its words."""
-    for table in nodes, edges:
-        table.require_roles()
+    nodes.require_roles()
     if not nodes.has_header and len(nodes) > 2:
         name, label = (nodes.text(role) for role in NODES.required)
         ends = [canonical(edges.text(role)[1:]) for role in EDGES.required]
@@ -57,12 +56,30 @@ def with_headers(nodes: Table, edges: Table) -> tuple[Table, Table]:
         )
         if not is_linked and (is_lone or nodes.starts_with_words()):
             nodes = nodes.under_first_row()
+    if edges.is_by_place:
+        edges = _with_ends(edges, canonical(nodes.text("id")))
+    return nodes, edges
+
+
+def _with_ends(edges: Table, ids: pa.ChunkedArray) -> Table:
+    """Under a header of unknown words, the ends are the two columns that hold nothing but nodes."""
     if not edges.has_header and len(edges) > 1:
         first = pa.array([edges.text(role)[0].as_py() for role in EDGES.required])
-        is_node = pc.is_in(canonical(first), canonical(nodes.text("id"))).true_count
-        if not is_node and not pc.any(pc.match_substring_regex(first, r"^[\d.]*$")).as_py():
+        is_node = pc.is_in(canonical(first), ids).true_count
+        if not is_node and not pc.any(pc.match_substring_regex(first, r"^[\d.]+$")).as_py():
             edges = edges.under_first_row()
-    return nodes, edges
+    if edges.has_header and edges.spare() and not edges.schema.order:
+        named = edges.schema.named(edges.cells.column_names)
+        ends = [
+            i
+            for i in range(edges.cells.num_columns)
+            if i != named.get("weight") and not edges.schema.is_spared(edges.cells.field(i).name)
+            if pc.all(pc.is_in(canonical(edges.text(i)), ids)).as_py()
+        ]
+        if len(ends) == 2:
+            return edges.with_roles(**named | {"source": ends[0], "target": ends[1]})
+    edges.require_roles()
+    return edges
 
 
 def with_id(nodes: Table, edges: Table) -> Table:
@@ -132,7 +149,12 @@ def with_split(nodes: Table) -> Table:
     }
     # A heading such as "test" or "valid" may as well be a feature's.
     bare = {mask: i for mask, i in masks.items() if plain(headings[i]) in sum(WORDS.values(), ())}
-    if "split" in nodes.roles or "train_mask" not in {*masks, *nodes.roles}:
+    if bare and "split" in nodes.roles:
+        parts = {MASKS.get(part): rows for part, rows in nodes.parts().items()}
+        for mask, i in bare.items():
+            if not np.array_equal(np.flatnonzero(Numbers(nodes).flags(i)), parts.get(mask, ())):
+                del masks[mask]
+    elif "train_mask" not in {*masks, *nodes.roles}:
         masks = {mask: i for mask, i in masks.items() if mask not in bare}
     elif bare and _are_doubtful(nodes, masks):
         names = {mask: headings[i] for mask, i in bare.items()}

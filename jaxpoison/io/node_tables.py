@@ -91,10 +91,11 @@ def _graph(folder: Path | None, nodes: Table, edges: Table, seed: int, reading: 
     split, split_names, paths = _split(folder, numbers, ids)
     injected = _injected(numbers, labels, split)
     lists, matrices = None, []
-    if folder and (path := files.feature_file(edges.path)):
-        lists, matrix = FeatureLists.read(path, ids)
-        matrices, paths = [matrix], [*paths, path]
-    found = _features(numbers, ~injected, reading, only_kept=bool(lists))
+    path = folder and files.feature_file(edges.path)
+    if path and (read := FeatureLists.read(path, ids)):
+        lists, matrices, paths = read[0], [read[1]], [*paths, path]
+    holds_targets = bool(lists) and files.stem_of(nodes.path).endswith("target")
+    found = _features(numbers, ~injected, reading, only_kept=holds_targets)
     numbered = [*map(str, range(matrices[0].shape[1]))] if lists else []
     blocks = found.blocks if (own := found.matrix()) is not None else []
     matrices += [own] if blocks else []
@@ -210,7 +211,7 @@ def _injected(numbers: Numbers, labels: np.ndarray, split: dict[str, np.ndarray]
 
 
 def _features(numbers: Numbers, real: np.ndarray, reading: Reading, only_kept: bool) -> Features:
-    """With a file of features beside it, the table's other columns are targets: `only_kept`."""
+    """`only_kept` is for MUSAE's target.csv, whose columns are other things to predict."""
     nodes, found = numbers.table, Features(numbers, real)
     kept = set(nodes.columns_named(reading.keep_columns)) - set(nodes.roles.values())
     spare = set(nodes.spare()) - set(node_roles.other_labels(nodes, reading))

@@ -37,7 +37,7 @@ def read(
     with naming(path):
         keys = _Keys()
         arrays = read_arrays(path, keys, MOST_GIB)
-        rest = {"subject": path, "reading": reading, "changes": unread("key", keys.refused)}
+        rest = {"subject": path, "reading": reading, "changes": unread("field", keys.refused)}
         return _to_graph(arrays, seed, largest_component, rest)
 
 

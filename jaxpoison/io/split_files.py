@@ -26,7 +26,7 @@ def read(folder: Path, ids: pa.Array) -> tuple[dict[str, np.ndarray], list[Path]
             raise InputError(f"{path} must have an id and train, val or test in each row")
         nodes = _nodes(table, ids)
         return {part: nodes[rows] for part, rows in table.parts().items()}, [path]
-    paths = files.part_files(folder)
+    paths = files.part_files(folder, loosely=False)
     tables = {part: _headed(Table.read(path, IDS), ids) for part, path in paths.items()}
     return {part: _nodes(table, ids) for part, table in tables.items()}, [*paths.values()]
 

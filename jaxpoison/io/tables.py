@@ -169,7 +169,8 @@ class Table:
         if "split" in self.roles:
             return self
         worded = [i for i in self.spare() if not self._starts_with_number(i)]
-        found = [i for i in worded if split.are_words(self.few_values(i, len(split.PART_OF)))]
+        most, is_part = len(split.PART_OF), split.part_named(files.stem_of(self.path)) is not None
+        found = [i for i in worded if split.are_words(self.few_values(i, most), is_part)]
         require(
             len(found) < 2,
             f"{self.path}: more than one column holds a split; give "
@@ -253,7 +254,12 @@ class Table:
             self.writer(path, self.cells, self.has_header)
         elif self.dialect:
             header = self.cells.column_names if self.has_header else None
-            text.write_text(path, self.cells, self.dialect, header)
+            try:
+                text.write_text(path, self.cells, self.dialect, header)
+            except UnicodeEncodeError:
+                # A new row has a name from another file, which this one's encoding lacks.
+                wider = dataclasses.replace(self.dialect, encoding=decoding.UTF8_WITH_MARK)
+                text.write_text(path, self.cells, wider, header)
         else:
             import pyarrow.parquet
 

@@ -34,8 +34,8 @@ class Source:
     entities: fact_names.Names
 
 
-def part_files(folder: Path) -> dict[str, Path]:
-    return {PART_OF[part]: path for part, path in files.part_files(folder).items()}
+def part_files(folder: Path, loosely: bool = True) -> dict[str, Path]:
+    return {PART_OF[part]: path for part, path in files.part_files(folder, loosely).items()}
 
 
 def read_files(
@@ -61,7 +61,7 @@ def from_tables(
 ) -> KnowledgeGraph:
     """It replaces the tables in `tables` as it goes, to keep the peak of memory down."""
     require(len(tables["train"]), f"{subject}: train holds no fact")
-    changes = fact_roles.settle(tables)
+    fact_roles.settle(tables)
     require_headings(tables.values(), tables["train"].schema.spared)
     true = {part: fact_roles.true_rows(table) for part, table in tables.items()}
     used = np.concatenate([*true.values()])
@@ -72,9 +72,7 @@ def from_tables(
     facts = np.stack([entities.ids[0], relations.ids[0], entities.ids[1]], axis=1)
     by_table, given = dict(zip(tables, np.split(facts, edges), strict=True)), _given(tables, true)
     parts = {part: by_table[table].take(some, axis=0) for part, (table, some) in given.items()}
-    changes += (
-        entities.changes + relations.changes + counted((~used).sum(), "false row", "left out")
-    )
+    changes = entities.changes + relations.changes + counted((~used).sum(), "false row", "left out")
     changes += counted(
         used.sum() - sum(map(len, parts.values())), "fact", "in no part of the split"
     )
@@ -123,21 +121,24 @@ def _refuse_lone_relations(train: Table, relations: int, facts: int) -> None:
 
 def _reading(tables: Mapping[str, Table]) -> list[str]:
     roles = {
-        role: [
-            table.cells.field(table.roles[role]).name if table.has_header else table.roles[role] + 1
-        ]
+        role: [table.cells.field(table.roles[role]).name]
         for table in reversed([*tables.values()])
         for role in FACTS.names
-        if role in table.roles
+        if role in table.roles and table.has_header
     }
+    places = {role: i for table in tables.values() for role, i in table.roles.items()}
+    order = ", ".join(
+        role for role in sorted(places, key=places.__getitem__) if role in FACTS.names
+    )
     spare = dict.fromkeys(name for table in tables.values() for name in table.unused())
     notes = [line for table in tables.values() for line in table.changes]
-    return [*sources(roles), *notes, *unread("column", [*spare])]
+    return [*(sources(roles) or [f"columns read as {order}"]), *notes, *unread("column", [*spare])]
 
 
 def read_facts(path: Path) -> list[list[str]]:
     """Head, relation and tail names, in the order of a file such as `targets.tsv`."""
     table = Table.read(path, FACTS, may_stop_short=True)
+    table.require_roles()
     columns = (table.filled(role).to_pylist() for role in FACTS.required)
     facts = [*map(list, zip(*columns, strict=True))]
     if (

@@ -207,7 +207,7 @@ def test_an_untidy_graph_works_and_is_counted_in_one_line(tmp_path, caplog):
     datasets.save(tmp_path / "out", jaxpoison.inject(graph, poison))
     rows = (tmp_path / "out" / "nodes.csv").read_text().splitlines()
     assert rows[0] == "id,name,label,split,big,flag,injected"
-    assert rows[-1] == "22,,b,train,0,False,1"
+    assert rows[-1] == "22,,b,train,0.0,False,1"
 
 
 def test_without_features_injected_nodes_get_rows_of_their_own(tmp_path):
