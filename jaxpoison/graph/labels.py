@@ -106,7 +106,9 @@ def _distinct(labels: np.ndarray) -> tuple[list[Any], np.ndarray]:
 
 def _key(label: Any) -> Key:
     if isinstance(label, str):
-        text = unicodedata.normalize("NFC", label.strip().casefold()).replace("\N{MINUS SIGN}", "-")
+        text = (
+            unicodedata.normalize("NFKC", label).strip().casefold().replace("\N{MINUS SIGN}", "-")
+        )
         return int(match[1]) if (match := WHOLE_NUMBER.fullmatch(text)) else text or None
     # Not `label != label`: pandas's NA has no truth value.
     if str(label) in ("None", "nan", "<NA>"):

@@ -126,5 +126,5 @@ def _holds_words(name: str, field: Any, size: int) -> bool:
     is_list = isinstance(field, list | tuple) or getattr(field, "ndim", 0) == 1
     if not is_list or len(field) != size:
         return False
-    is_text = np.asarray(checks.on_host(field[:1])).dtype.kind in "OUT"
+    is_text = isinstance(next((each for each in field if each is not None), None), str)
     return name == "split" or (is_text and are_words(set(map(str, field))))

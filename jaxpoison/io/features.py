@@ -78,7 +78,8 @@ class Features:
 
     def _add_categories(self, column: int, is_kept: bool) -> None:
         table = self.numbers.table
-        heading, cells = table.cells.field(column).name, canonical(table.text(column))
+        heading, cells = table.cells.field(column).name, table.text(column)
+        spellings, cells = cells, pc.utf8_lower(pc.utf8_normalize(canonical(cells), "NFKD"))
         real = cells.filter(self.real)
         real = real.filter(pc.not_equal(real, ""))
         names = pc.unique(real).sort()
@@ -87,7 +88,8 @@ class Features:
             return
         codes = pc.index_in(cells, names).fill_null(-1).to_numpy()
         self.categories[heading] = codes + 1
-        self.blocks.append(Block(column, "category", [f"{heading}={n}" for n in names.to_pylist()]))
+        first = spellings.take(pc.index_in(names, cells)).to_pylist()
+        self.blocks.append(Block(column, "category", [f"{heading}={name}" for name in first]))
         order = np.argsort(codes, kind="stable").astype(np.int32)
         members = np.split(order, np.searchsorted(codes[order], np.arange(len(names))))[1:]
         self._rows += members

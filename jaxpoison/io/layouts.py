@@ -90,7 +90,7 @@ def _holds_facts(path: Path) -> bool:
         table = Table.read(path, FACTS, may_stop_short=True)
     except InputError:
         return False
-    if table.has_header or table.cells.num_columns != len(FACTS.required):
+    if not len(table) or table.has_header or table.cells.num_columns != len(FACTS.required):
         return not table.is_by_place
     return not pc.any(pc.is_in(table.text("relation"), table.text("head"))).as_py()
 
