@@ -116,18 +116,18 @@ def with_id(nodes: Table, edges: Table) -> Table:
     return nodes.with_roles(id=fitting[0]) if fitting else nodes
 
 
-def other_labels(nodes: Table, reading: Reading) -> list[int]:
+def other_labels(nodes: Table, real: np.ndarray, reading: Reading) -> list[int]:
     """The other columns that are headed as labels are. None is a feature.
 
-    Unless the user has said which holds the classes, they must not disagree.
+    Unless the user has said which holds the classes, they must agree in the `real` rows.
     """
     headings = nodes.cells.column_names
     names = {*map(plain, LABELS)} - {"y" if "x" in map(plain, headings) else ""}
     others = [i for i in nodes.spare() if plain(headings[i]) in names]
     classes = {i: cells for i in others if (cells := _as_classes(nodes, i)) is not None}
     if "label" not in nodes.schema.headings and not nodes.schema.order and not reading.bins:
-        own = nodes.text("label").to_numpy()
-        rivals = [i for i, cells in classes.items() if not is_same_partition(own, cells)]
+        own = nodes.text("label").to_numpy()[real]
+        rivals = [i for i, cells in classes.items() if not is_same_partition(own, cells[real])]
         choices = [headings[i] for i in (nodes.roles["label"], *rivals)]
         require(
             not rivals,

@@ -214,7 +214,7 @@ def _features(numbers: Numbers, real: np.ndarray, reading: Reading, only_kept: b
     """`only_kept` is for MUSAE's target.csv, whose columns are other things to predict."""
     nodes, found = numbers.table, Features(numbers, real)
     kept = set(nodes.columns_named(reading.keep_columns)) - set(nodes.roles.values())
-    spare = set(nodes.spare()) - set(node_roles.other_labels(nodes, reading))
+    spare = set(nodes.spare()) - set(node_roles.other_labels(nodes, real, reading))
     for column in sorted(kept if only_kept else kept | spare):
         heading = nodes.cells.field(column).name
         if column in kept or not UNNAMED.fullmatch(plain(heading)):
