@@ -117,6 +117,12 @@ class KnowledgeGraph:
         return np.bincount(self.train[:, RELATION], minlength=len(self.relations))
 
     @functools.cached_property
+    def literals(self) -> np.ndarray:
+        """The entities that are RDF literals, and so can be the head of no fact."""
+        is_rdf = all(name.startswith("<") for name in self.relations)
+        return np.flatnonzero([name.startswith('"') for name in self.entities] if is_rdf else [])
+
+    @functools.cached_property
     def names_digest(self) -> str:
         names = "\n".join(("\t".join(self.entities), "\t".join(self.relations)))
         return hashlib.sha256(names.encode()).hexdigest()

@@ -106,6 +106,8 @@ class Scene:
         risks = np.asarray(self.cfg.fact_risk(facts.reshape(-1, 3), plausibility))
         require(risks.shape == plausibility.shape, "fact_risk must return one risk for each fact")
         require((risks >= 0).all(), "fact_risk returned a risk that is negative or not a number")
+        if len(self.kg.literals):
+            risks = np.where(np.isin(facts[..., 0], self.kg.literals).ravel(), np.inf, risks)
         return risks.reshape(scores.shape)
 
     def risks(self, facts: np.ndarray) -> np.ndarray:

@@ -177,3 +177,11 @@ def test_a_victim_must_fit_the_data_and_the_config(kg, victims):
 def test_bad_settings(settings, cause):
     with pytest.raises(InputError, match=cause):
         AttackConfig(**settings)
+
+
+def test_no_rdf_literal_becomes_a_head(kg):
+    entities = [f'"{name}"' if name.startswith("region") else f"<{name}>" for name in kg.entities]
+    rdf = dataclasses.replace(kg, entities=entities, relations=[f"<{r}>" for r in kg.relations])
+    cfg = AttackConfig(targets=12, budget=20, training=Training(dim=32))
+    named = rdf.names(baselines.random_facts(jax.random.key(0), rdf, cfg).poison.facts)
+    assert any(tail[0] == '"' for *_, tail in named) and all(head[0] == "<" for head, *_ in named)
