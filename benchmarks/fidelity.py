@@ -10,7 +10,8 @@ import tyro
 
 import jaxpoison
 from jaxpoison import nipa
-from jaxpoison.graph.arena import Plan, Setup
+from jaxpoison.graph.attacks.context import AttackContext
+from jaxpoison.graph.attacks.problem import Plan
 from jaxpoison.nipa.schedule import starts
 from jaxpoison.nipa.training import new_trainer
 
@@ -27,16 +28,16 @@ def main(
     key, cfg = jax.random.key(seed), nipa.Config(ratio=ratio)
     for name in data:
         graph = jaxpoison.datasets.load(name, seed)
-        setup = Setup.of(key, graph, cfg)
-        arena = setup.arena()
-        trainer, labels = new_trainer(key, arena, cfg), starts(cfg, arena, BATCH)
+        context = AttackContext.of(key, graph, cfg)
+        problem = context.problem()
+        trainer, labels = new_trainer(key, problem, cfg), starts(cfg, problem, BATCH)
         predicted, actual = [], []
         for number, epsilon in enumerate(np.linspace(1, 0, rounds) ** 3):
             epsilons = np.full(BATCH, epsilon, np.float32)
             plans, scores = trainer.play(jax.random.fold_in(key, number), labels, epsilons).outcomes
             predicted.extend(scores)
             for plan in map(Plan, plans.edges, plans.labels):
-                poisoned = jaxpoison.inject(graph, setup.poison(plan))
+                poisoned = jaxpoison.inject(graph, context.poison(plan))
                 actual.append(1 - jaxpoison.accuracy(key, poisoned).mean())
         predicted, actual = np.array(predicted), np.array(actual)
         strong = predicted > np.median(predicted)

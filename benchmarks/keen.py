@@ -15,7 +15,7 @@ from pykeen.training import SLCWATrainingLoop, TrainingCallback
 from pykeen.triples import CoreTriplesFactory
 
 from jaxpoison import kg
-from jaxpoison.kg.scoring import Embeddings, Relation
+from jaxpoison.kg.models.scoring import Embeddings, Relation
 
 logging.disable(logging.WARNING)
 

@@ -16,40 +16,45 @@ from scipy.stats import spearmanr
 
 import jaxpoison
 from jaxpoison import kg
-from jaxpoison.kg.neighbourhood import Springs, neighbourhoods
-from jaxpoison.kg.oracle import Oracle
-from jaxpoison.kg.scene import Scene
-from jaxpoison.kg.shortlist import shortlists
-from jaxpoison.rata.pools import CRITERIA
+from jaxpoison.kg.attacks.context import AttackContext
+from jaxpoison.kg.attacks.shortlist import shortlists
+from jaxpoison.kg.surrogate.oracle import LocalFacts, Oracle
+from jaxpoison.rata.pools import CRITERIA, neighbourhoods
 
 MOST_FACTS = 30
 
 
 def compare(graph: kg.KnowledgeGraph, model: kg.scoring.ModelName, targets: int, seed: int) -> dict:
     key, rng = jax.random.key(seed), np.random.default_rng(seed)
-    scene = Scene.of(key, graph, kg.AttackConfig(model=model, targets=targets), None, False)
+    context = AttackContext.of(
+        key, graph, kg.AttackConfig(model=model, targets=targets), None, False
+    )
     keys = jax.random.split(key, 3)
     stand_in, other = (kg.fit(each, graph, model) for each in keys[:2])
-    poison = Springs(*np.zeros((3, targets, MOST_FACTS), np.int32), np.zeros((targets, MOST_FACTS)))
+    poison = LocalFacts(
+        *np.zeros((3, targets, MOST_FACTS), np.int32), np.zeros((targets, MOST_FACTS))
+    )
     facts = []
-    for row, found in enumerate(shortlists(scene, np.ones(targets), CRITERIA)):
+    for row, found in enumerate(shortlists(context, np.ones(targets), CRITERIA)):
         # Neighbours in the order of risk, so that poisons range from plausible to absurd.
         count = min(rng.integers(1, MOST_FACTS + 1), len(found.risk))
         picks = np.argsort(found.risk)[rng.integers(len(found.risk) - count + 1) :][:count]
-        for column, values in zip(poison, (found.side, found.way, found.partner), strict=False):
+        for column, values in zip(
+            poison, (found.side, found.directed_relation, found.partner), strict=False
+        ):
             column[row, :count] = values[picks]
         poison.weight[row, :count] = 1
         facts.append(found.facts[picks])
-    own, refit = neighbourhoods(rng, scene), jax.jit(jax.vmap(Oracle.score, (None, 0, 0)))
+    own, refit = neighbourhoods(rng, context), jax.jit(jax.vmap(Oracle.score, (None, 0, 0)))
     oracle, both = (
         Oracle.of(rng, stand_in, graph),
-        Springs(*map(np.hstack, zip(own, poison, strict=True))),
+        LocalFacts(*map(np.hstack, zip(own, poison, strict=True))),
     )
-    predicted = refit(oracle, scene.targets, own) - refit(oracle, scene.targets, both)
+    predicted = refit(oracle, context.targets, own) - refit(oracle, context.targets, both)
     poisoned = graph.with_facts(np.concatenate(facts))
     clean = (other, kg.fit(keys[2], graph, model))
     one, two = (
-        victim.score(scene.targets) - kg.fit(each, poisoned, model).score(scene.targets)
+        victim.score(context.targets) - kg.fit(each, poisoned, model).score(context.targets)
         for victim, each in zip(clean, keys[1:], strict=True)
     )
     ranks = kg.rank(other, graph)

@@ -14,7 +14,7 @@ import scipy.sparse as sp
 import scipy.sparse.linalg
 import torch
 
-from jaxpoison.graph.data import Graph
+from jaxpoison.graph.data.graph import Graph
 
 warnings.filterwarnings("ignore", module="torch|deeprobust|peers")
 
@@ -59,7 +59,7 @@ def deeprobust_steps_per_second(
     seconds = []
     for _ in range(steps + 1):
         started = time.perf_counter()
-        env.setup()
+        env.context()
         while not env.isActionFinished():
             env.step(env.uniformRandActions())
         seconds.append(time.perf_counter() - started)

@@ -15,7 +15,7 @@ from inputs import Data
 
 from jaxpoison import defences, kg
 from jaxpoison import nipa as our_nipa
-from jaxpoison.graph.arena import Setup
+from jaxpoison.graph.attacks.context import AttackContext
 
 Call = Callable[[int], Any]
 PEER_STEPS = 2
@@ -89,8 +89,10 @@ def nipa(data: Data) -> Call:
     """As many steps as ours makes on the whole graph, at the pace of its first few."""
     import peers
 
-    setup = Setup.of(jax.random.key(0), data.graph, our_nipa.Config())
-    steps = setup.budget.edges * (setup.long_episodes if setup.budget.groups else features.EPISODES)
+    context = AttackContext.of(jax.random.key(0), data.graph, our_nipa.Config())
+    steps = context.budget.edges * (
+        context.long_episodes if context.budget.groups else features.EPISODES
+    )
     rate = peers.deeprobust_steps_per_second(data.graph, 0.01, _layout(data), PEER_STEPS, "cpu")
     return lambda seed: steps / rate
 

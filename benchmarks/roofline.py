@@ -20,7 +20,7 @@ from throughput import KEY, median_seconds
 import jaxpoison
 from jaxpoison import kg, nipa, rata
 from jaxpoison.hdqn import episodes
-from jaxpoison.kg.oracle import DISTANCE_ITERATIONS
+from jaxpoison.kg.surrogate.oracle import DISTANCE_ITERATIONS
 
 SIDE, CACHED_NUMBERS, UNCACHED_NUMBERS = 2048, 2**19, 2**26
 

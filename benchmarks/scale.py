@@ -16,7 +16,7 @@ from inputs import arxiv_sized
 from processes import spawn
 
 from jaxpoison import datasets
-from jaxpoison.storage.cells import Cells
+from jaxpoison._utils.cells import Cells
 
 JOBS = {
     "cora_ml": "nipa cora_ml",

@@ -19,14 +19,15 @@ import tyro
 
 import jaxpoison
 from jaxpoison import baselines, defences, nipa
+from jaxpoison._utils.seeding import victim_keys
 from jaxpoison.audit import graph_guards
-from jaxpoison.detection import detection
-from jaxpoison.graph import detectors
-from jaxpoison.graph.arena import Plan, Setup
-from jaxpoison.graph.padding import Shapes
-from jaxpoison.graph.selection import best_poison
-from jaxpoison.graph.victims import trained_scores
-from jaxpoison.seeding import victim_keys
+from jaxpoison.audit.detection import detection
+from jaxpoison.graph.attacks.context import AttackContext
+from jaxpoison.graph.attacks.problem import Plan
+from jaxpoison.graph.attacks.selection import best_poison
+from jaxpoison.graph.defences import detectors
+from jaxpoison.graph.models.padding import Shapes
+from jaxpoison.graph.models.victim import trained_scores
 
 STEALTH_RATIO = 0.05
 
@@ -36,11 +37,11 @@ def poisons(key: jax.Array, graph: jaxpoison.Graph, ratio: float) -> Iterator[tu
     result = nipa.train(key, graph, cfg)
     yield "nipa", result.poison
     # What features="optimised" gives, without repeating the search that it shares with the default.
-    setup = Setup.of(key, graph, dataclasses.replace(cfg, features="optimised"))
+    context = AttackContext.of(key, graph, dataclasses.replace(cfg, features="optimised"))
     plan = Plan(
         result.poison.edges.astype("i"), np.searchsorted(graph.classes, result.poison.labels)
     )
-    yield "optimised", best_poison(setup, setup.arena(), plan, result.objective)[0]
+    yield "optimised", best_poison(context, context.problem(), plan, result.objective)[0]
     yield "random", baselines.random(key, graph, cfg).poison
     if ratio == STEALTH_RATIO:
         stealthy = dataclasses.replace(cfg, stealth=True)

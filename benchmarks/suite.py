@@ -22,8 +22,8 @@ from inputs import SIZES, Data
 from matplotlib.figure import Figure
 from processes import spawn
 
-from jaxpoison.storage.cells import Cells
-from jaxpoison.timing import Stopwatch
+from jaxpoison._utils.cells import Cells
+from jaxpoison._utils.timing import Stopwatch
 
 Side = Literal["python", "command", "peer"]
 SIDES: tuple[Side, ...] = ("python", "peer", "command")

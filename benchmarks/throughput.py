@@ -18,11 +18,12 @@ import tyro
 
 import jaxpoison
 from jaxpoison import nipa
-from jaxpoison.graph.arena import Arena, Setup
+from jaxpoison._utils.timing import Stopwatch
+from jaxpoison.graph.attacks.context import AttackContext
+from jaxpoison.graph.attacks.problem import InjectionProblem
 from jaxpoison.hdqn import acting, episodes
 from jaxpoison.nipa.schedule import starts
 from jaxpoison.nipa.training import new_trainer
-from jaxpoison.timing import Stopwatch
 
 KEY = jax.random.key(0)
 
@@ -37,24 +38,28 @@ def median_seconds(call: Callable[[], Any], repeats: int = 5) -> float:
     return statistics.median(seconds)
 
 
-def training_rate(arena: Arena, cfg: nipa.Config, batch: int) -> dict[str, float]:
+def training_rate(problem: InjectionProblem, cfg: nipa.Config, batch: int) -> dict[str, float]:
     """Whole episodes as `train` plays them: resets, choices, refits, rewards and updates."""
-    trainer = new_trainer(KEY, arena, cfg)
+    trainer = new_trainer(KEY, problem, cfg)
     play = functools.partial(
-        trainer.play, KEY, starts(cfg, arena, batch), np.full(batch, 0.1, np.float32)
+        trainer.play, KEY, starts(cfg, problem, batch), np.full(batch, 0.1, np.float32)
     )
     with Stopwatch() as first:
         play()
-    rate = batch * arena.budget.edges / median_seconds(play, 3)
+    rate = batch * problem.budget.edges / median_seconds(play, 3)
     return {"steps_per_second": rate, "compile_seconds": first.compile_seconds}
 
 
-def microseconds_by_part(arena: Arena, cfg: nipa.Config, batch: int) -> dict[str, float]:
+def microseconds_by_part(
+    problem: InjectionProblem, cfg: nipa.Config, batch: int
+) -> dict[str, float]:
     """Each part compiled alone, in microseconds for each episode's step."""
-    trainer = new_trainer(KEY, arena, cfg)
+    trainer = new_trainer(KEY, problem, cfg)
     env, network, params = trainer.problem, trainer.network, trainer.params
     keys = jax.random.split(KEY, batch)
-    playing, _ = episodes.begin(keys, starts(cfg, arena, batch), env, network, params, cfg.learning)
+    playing, _ = episodes.begin(
+        keys, starts(cfg, problem, batch), env, network, params, cfg.learning
+    )
     learner = episodes.new_learner(params, playing, cfg.learning)
 
     @jax.jit
@@ -93,8 +98,8 @@ def main(
 ) -> None:
     """Time NIPA by batch size and by part."""
     graph, cfg = jaxpoison.datasets.load(data), nipa.Config(ratio=ratio)
-    setup = Setup.of(KEY, graph, cfg)
-    arena, report = setup.arena(), {}
+    context = AttackContext.of(KEY, graph, cfg)
+    problem, report = context.problem(), {}
 
     def record(name: str, value: Any) -> None:
         report[name] = value
@@ -109,12 +114,12 @@ def main(
         rate = nipa.train(KEY, graph, cfg).steps_per_second
     record("default run", {"steps_per_second": rate, "compile_seconds": watch.compile_seconds})
     for batch in batches:
-        record(f"batch {batch}", training_rate(arena, cfg, batch))
-    record("microseconds by part", microseconds_by_part(arena, cfg, setup.batch))
+        record(f"batch {batch}", training_rate(problem, cfg, batch))
+    record("microseconds by part", microseconds_by_part(problem, cfg, context.batch))
     # A step's cost hardly depends on how many came before, and these steps are slow.
-    brief = arena.replace(budget=dataclasses.replace(arena.budget, edges=10))
+    brief = problem.replace(budget=dataclasses.replace(problem.budget, edges=10))
     full_refit = dataclasses.replace(cfg, surrogate="gcn")
-    record("full gcn refit", training_rate(brief, full_refit, min(setup.batch, 32) // 2))
+    record("full gcn refit", training_rate(brief, full_refit, min(context.batch, 32) // 2))
     if deeprobust:
         record("deeprobust", theirs := deeprobust_rates(graph, ratio))
         ours = {

@@ -22,8 +22,8 @@ from torch_geometric.utils import add_self_loops
 
 import jaxpoison
 from jaxpoison import models
-from jaxpoison.graph import fitting
-from jaxpoison.seeding import victim_keys
+from jaxpoison._utils.seeding import victim_keys
+from jaxpoison.graph.models import base
 
 # From the features, the adjacency, a model and the number of classes to the two halves of a twin.
 Halves = tuple[list[torch.nn.Module], Callable, Callable]
@@ -126,7 +126,7 @@ def twin_fit(
 
 def our_fit(name: str, graph: jaxpoison.Graph, key: jax.Array) -> tuple[float, float]:
     model, started = model_of(name), time.perf_counter()
-    scores = jax.device_get(fitting.fit_logits(key[None], model.task(graph), model))[0]
+    scores = jax.device_get(base.fit_logits(key[None], model.task(graph), model))[0]
     right = graph.classes[scores.argmax(axis=0)] == graph.labels
     return time.perf_counter() - started, float(right[graph.idx_test].mean())
 
@@ -139,8 +139,8 @@ def main(
     for name, graph in ((name, jaxpoison.datasets.load(each)) for each in data for name in names):
         keys = victim_keys(jax.random.key(0), seeds)
         cold = our_fit(name, graph, keys[0])[0]
-        layouts = ["dense"] if name == "SGC" else ["csr", "dense"]
-        layout = min(layouts, key=lambda each: twin_fit(name, graph, each, 0)[0])
+        formats = ["dense"] if name == "SGC" else ["csr", "dense"]
+        layout = min(formats, key=lambda each: twin_fit(name, graph, each, 0)[0])
         runs = [
             (*our_fit(name, graph, k), *twin_fit(name, graph, layout, i))
             for i, k in enumerate(keys)

@@ -7,19 +7,20 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from jaxpoison.errors import InputError, require
-from jaxpoison.graph.convert import as_graph
-from jaxpoison.graph.data import Graph
-from jaxpoison.graph.reading import Reading
-from jaxpoison.graph.synthetic import synthetic
-from jaxpoison.io import layouts, npz, openke, triples
-from jaxpoison.io.catalogue import GRAPHS, KG_ARCHIVES, KG_FOLDERS
-from jaxpoison.io.columns import Stated
-from jaxpoison.io.downloads import locate
+from jaxpoison._utils.errors import InputError, require
+from jaxpoison._utils.files import write_together
+from jaxpoison.graph.data.convert import as_graph
+from jaxpoison.graph.data.graph import Graph
+from jaxpoison.graph.data.reading import Reading
+from jaxpoison.graph.data.synthetic import synthetic
+from jaxpoison.io import formats
+from jaxpoison.io.catalogue import GRAPHS, KG_ARCHIVES, KG_FOLDERS, locate
+from jaxpoison.io.graph import npz
+from jaxpoison.io.kg import openke, triples
 from jaxpoison.io.runs import REPORT, UNFINISHED
-from jaxpoison.kg.data import KnowledgeGraph
-from jaxpoison.kg.synthetic import synthetic_kg
-from jaxpoison.storage.atomic import write_together
+from jaxpoison.io.tables.columns import Stated
+from jaxpoison.kg.data.graph import KnowledgeGraph
+from jaxpoison.kg.data.synthetic import synthetic_kg
 
 __all__ = ["KG_NAMES", "NAMES", "load", "save", "synthetic", "synthetic_kg"]
 
@@ -91,7 +92,7 @@ def load(
     known = ", ".join(NAMES + KG_NAMES)
     require(path.exists(), f"{data} is neither a file, a folder nor a data set ({known})")
     try:
-        return layouts.read(path, seed, *stated, reading)
+        return formats.read(path, seed, *stated, reading)
     except InputError as error:
         if not isinstance(data, str) or _plain(data) not in map(_plain, NAMES + KG_NAMES):
             raise
@@ -108,7 +109,7 @@ def save(
     path = Path(path).expanduser()
     data = data if isinstance(data, KnowledgeGraph) else as_graph(data)
     if path.suffix.lower() != ".npz":
-        writers = layouts.writers(data)
+        writers = formats.writers(data)
     elif isinstance(data, Graph):
         path, writers = path.parent, {path.name: functools.partial(npz.write, data)}
     else:

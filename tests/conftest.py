@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import jaxpoison
-from jaxpoison.graph.arena import Setup
+from jaxpoison.graph.attacks.context import AttackContext
 
 # Tests spend most of their time compiling. Subprocesses inherit both settings.
 os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=1")
@@ -68,13 +68,13 @@ def cfg():
 
 
 @pytest.fixture(scope="session")
-def setup(graph, cfg):
-    return Setup.of(jax.random.key(0), graph, cfg)
+def context(graph, cfg):
+    return AttackContext.of(jax.random.key(0), graph, cfg)
 
 
 @pytest.fixture(scope="session")
-def arena(setup):
-    return setup.arena()
+def problem(context):
+    return context.problem()
 
 
 @pytest.fixture(scope="session")

@@ -7,8 +7,8 @@ import time
 import pytest
 
 from jaxpoison import InputError, datasets
-from jaxpoison.io import npz
-from jaxpoison.io.downloads import Source
+from jaxpoison.io.catalogue import Source
+from jaxpoison.io.graph import npz
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import networkx as nx
 import pytest
 
 import jaxpoison
-from jaxpoison.experiments import facts, graphs
+from jaxpoison.cli import facts, graphs
 
 PACKAGE = Path(jaxpoison.__file__).parent
 

@@ -4,9 +4,9 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from jaxpoison.errors import require, require_counts
-from jaxpoison.graph.fitting import Model
-from jaxpoison.graph.victims import require_defence
+from jaxpoison._utils.errors import require, require_counts
+from jaxpoison.graph.models.base import Model
+from jaxpoison.graph.models.victim import require_defence
 from jaxpoison.kg.evaluation import require_seeds
 
 Choices = Sequence[str] | Mapping[str, Any] | None

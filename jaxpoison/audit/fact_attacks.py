@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 from jax import Array
 
-from jaxpoison import rata
-from jaxpoison.audit.bench import RANDOM, Trial
-from jaxpoison.kg import baselines
-from jaxpoison.kg.data import first_occurrences
-from jaxpoison.kg.scene import Scene
-from jaxpoison.kg.spending import EMPTY_POISON, conclude, target_budgets
-from jaxpoison.storage.checkpoints import Checkpoint, Folder
+from jaxpoison import baselines, rata
+from jaxpoison._utils.checkpoints import Checkpoint, Folder
+from jaxpoison.audit.backend import RANDOM, Trial
+from jaxpoison.kg.attacks.budget import EMPTY_POISON, conclude, target_budgets
+from jaxpoison.kg.attacks.context import AttackContext
+from jaxpoison.kg.data.graph import first_occurrences
 
 RATA, DIRECT, ALONE = "rata", "direct-add", "rata-vs-bursts"
 DESCRIPTIONS = {
@@ -28,7 +27,7 @@ FIRST_EPISODES, LATER_EPISODES = 60, 30
 @dataclasses.dataclass(frozen=True, eq=False)
 class Attacks:
     key: Array
-    scene: Scene
+    context: AttackContext
     first: Trial
     episodes: int | None
     checkpoint: Folder
@@ -39,7 +38,13 @@ class Attacks:
     def outcome(self, trial: Trial) -> dict[str, Any]:
         """The poison's `facts`, their `target`, which are `held_out`, and the risk `spent`."""
         if trial not in self._found:
-            inputs = self.scene, trial, self.first, self.episodes, self.moderators.get(trial.attack)
+            inputs = (
+                self.context,
+                trial,
+                self.first,
+                self.episodes,
+                self.moderators.get(trial.attack),
+            )
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", EMPTY_POISON)
                 saved = Checkpoint(self.checkpoint, "poison", *inputs)
@@ -48,11 +53,15 @@ class Attacks:
 
     @functools.cached_property
     def _whole_budgets(self) -> np.ndarray:
-        return target_budgets(self.scene)
+        return target_budgets(self.context)
 
     def _attack(self, trial: Trial) -> dict[str, Any]:
-        kg, victim, budgets = self.scene.kg, self.scene.victim, trial.budget * self._whole_budgets
-        cfg = rata.Config(model=victim.kind, targets=self.scene.targets, budget=budgets)
+        kg, victim, budgets = (
+            self.context.kg,
+            self.context.victim,
+            trial.budget * self._whole_budgets,
+        )
+        cfg = rata.Config(model=victim.kind, targets=self.context.targets, budget=budgets)
         result: Any
         if trial.attack in (RANDOM, DIRECT):
             method = baselines.random_facts if trial.attack == RANDOM else baselines.direct_add
@@ -70,7 +79,7 @@ class Attacks:
         return found | {"policy": getattr(result, "policy", None)}
 
     def _learn(self, trial: Trial, cfg: rata.Config) -> rata.Result:
-        kg, victim, is_first = self.scene.kg, self.scene.victim, trial == self.first
+        kg, victim, is_first = self.context.kg, self.context.victim, trial == self.first
         episodes = self.episodes or (FIRST_EPISODES if is_first else LATER_EPISODES)
         cfg = dataclasses.replace(cfg, episodes=episodes)
         if share := self.moderators.get(trial.attack):
@@ -84,9 +93,9 @@ class Attacks:
     def _one_for_each_pair(self, found: dict[str, Any], budgets: np.ndarray) -> Any:
         """Facts without company are what `Bursts` repeats."""
         ends = np.sort(found["facts"][:, ::2], axis=1).astype(np.int64)
-        kept = first_occurrences(ends[:, 0] * len(self.scene.kg.entities) + ends[:, 1])
+        kept = first_occurrences(ends[:, 0] * len(self.context.kg.entities) + ends[:, 1])
         chosen = [found["facts"][kept & (found["target"] == i)] for i in range(len(budgets))]
-        return conclude(self.scene, budgets, chosen)
+        return conclude(self.context, budgets, chosen)
 
 
 @dataclasses.dataclass(frozen=True)

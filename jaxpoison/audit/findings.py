@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from jaxpoison.audit.bench import RANDOM, Row, Terms
+from jaxpoison.audit.backend import RANDOM, Row, Terms
 from jaxpoison.audit.losses import Loss, clear, losses, worse
 
 Tables = Mapping[str, list[Row]]

@@ -7,12 +7,12 @@ import numpy as np
 from jax import Array
 
 from jaxpoison import baselines, nipa
-from jaxpoison.audit.bench import RANDOM, Trial
-from jaxpoison.graph.arena import Setup
-from jaxpoison.graph.data import Graph, SparseRows
-from jaxpoison.graph.defences import trusted_scores
-from jaxpoison.graph.injection import Injection, inject
-from jaxpoison.storage.checkpoints import Checkpoint, Folder
+from jaxpoison._utils.checkpoints import Checkpoint, Folder
+from jaxpoison.audit.backend import RANDOM, Trial
+from jaxpoison.graph.attacks.context import AttackContext
+from jaxpoison.graph.attacks.perturbation import Injection, inject
+from jaxpoison.graph.data.graph import Graph, SparseRows
+from jaxpoison.graph.defences.suspect_labels import trusted_scores
 
 NIPA, NO_LABELS = "nipa", "nipa-no-labels"
 AGAINST_LABELS = "nipa-vs-suspect-labels"
@@ -46,7 +46,7 @@ class Attacks:
     def config(self, trial: Trial) -> nipa.Config:
         own = self.settings.get(NO_LABELS if trial.attack == AGAINST_LABELS else trial.attack, {})
         cfg = nipa.Config(ratio=trial.budget, finalists=FINALISTS, model=self.model, **own)
-        plain = Setup.of(self.key, self.graph, nipa.Config(ratio=trial.budget))
+        plain = AttackContext.of(self.key, self.graph, nipa.Config(ratio=trial.budget))
         updates = FIRST_UPDATES if trial == self.first else LATER_UPDATES
         rounds = min(max(updates // plain.budget.edges, FEWEST_ROUNDS), MOST_ROUNDS)
         return dataclasses.replace(cfg, episodes=self.episodes or rounds * plain.batch)

@@ -5,22 +5,24 @@ from typing import Any
 
 import numpy as np
 
-from jaxpoison.audit.bench import Guard
+from jaxpoison.audit.backend import TunedDefence
 from jaxpoison.audit.graph_attacks import AGAINST_LABELS
-from jaxpoison.graph.attention import GNNGuard
-from jaxpoison.graph.data import Graph
-from jaxpoison.graph.defences import LowRank, Pruning, SuspectLabels
-from jaxpoison.graph.fitting import Model
-from jaxpoison.graph.likeness import Likeness, Measure
-from jaxpoison.graph.median import MedianGCN
+from jaxpoison.graph.data.graph import Graph
+from jaxpoison.graph.data.similarity import Measure, Similarity
+from jaxpoison.graph.defences.gnnguard import GNNGuard
+from jaxpoison.graph.defences.low_rank import LowRank
+from jaxpoison.graph.defences.median_gcn import MedianGCN
+from jaxpoison.graph.defences.pruning import Pruning
+from jaxpoison.graph.defences.suspect_labels import SuspectLabels
+from jaxpoison.graph.models.base import Model
 
 # Thresholds are set by the share of the real edges that they cut, so that they suit any features.
 SHARES_CUT = (0.05, 0.2, 0.4)
 
 
 def _thresholds(graph: Graph, measure: Measure) -> list[float]:
-    likeness = Likeness.among(graph, measure).along(graph.edges)
-    cuts = np.quantile(likeness, SHARES_CUT)
+    similarity = Similarity.among(graph, measure).along(graph.edges)
+    cuts = np.quantile(similarity, SHARES_CUT)
     # In sparse features many real edges share nothing, and so do most random ones.
     return sorted({min(round(float(cut), 3), 1.0) or 0.001 for cut in cuts})
 
@@ -37,16 +39,16 @@ BUILT_IN: dict[str, Callable[[Graph], list[Any]]] = {
 }
 
 
-def guard_of(name: str, defence: Any) -> tuple[Guard, Pruning | None]:
+def guard_of(name: str, defence: Any) -> tuple[TunedDefence, Pruning | None]:
     """The guard, and the pruning that an attacker can have in its loop."""
     attack = f"nipa-vs-{name}"
     if isinstance(defence, Pruning):
         how = "in the loop: the agent places only edges that it keeps, and trains behind it"
-        return Guard(name, defence, attack, how), defence
+        return TunedDefence(name, defence, attack, how), defence
     if isinstance(defence, GNNGuard):
         how = "nearest: the agent has its first layer's cut in the loop, but not its weights"
-        return Guard(name, defence, attack, how, True), Pruning("cosine", defence.threshold)
+        return TunedDefence(name, defence, attack, how, True), Pruning("cosine", defence.threshold)
     if isinstance(defence, SuspectLabels):
         how = "nearest: the agent misleads the filter's model, then takes labels that it accepts"
-        return Guard(name, defence, AGAINST_LABELS, how), None
-    return Guard(name, defence, is_victim=isinstance(defence, Model)), None
+        return TunedDefence(name, defence, AGAINST_LABELS, how), None
+    return TunedDefence(name, defence, is_victim=isinstance(defence, Model)), None

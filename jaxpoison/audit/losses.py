@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxpoison.audit.bench import Row
-from jaxpoison.effects import Effect
+from jaxpoison.audit.backend import Row
+from jaxpoison.base import Effect
 
 PREFIXES = ("", "balanced_")  # of the columns, in the order of a reading's metrics
 

@@ -4,11 +4,11 @@ import dataclasses
 import functools
 from typing import Any
 
-from jaxpoison.audit.bench import Row, Terms
-from jaxpoison.audit.picture import Picture
-from jaxpoison.audit.report import render
-from jaxpoison.io.sheets import write_sheet
-from jaxpoison.storage.atomic import Writers
+from jaxpoison._utils.files import Writers
+from jaxpoison.audit.backend import Row, Terms
+from jaxpoison.audit.report.page import render
+from jaxpoison.audit.report.picture import Picture
+from jaxpoison.io.tables.sheets import write_sheet
 
 TABLES = (
     "damage",

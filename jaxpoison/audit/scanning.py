@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from jaxpoison.audit.bench import Row
-from jaxpoison.detection import surprise
-from jaxpoison.errors import require
-from jaxpoison.graph import detectors as node_detectors
-from jaxpoison.graph.convert import as_graph
-from jaxpoison.kg import detectors as fact_detectors
-from jaxpoison.kg.data import KnowledgeGraph
+from jaxpoison._utils.errors import require
+from jaxpoison.audit.backend import Row
+from jaxpoison.audit.detection import surprise
+from jaxpoison.graph.data.convert import as_graph
+from jaxpoison.graph.defences import detectors as node_detectors
+from jaxpoison.kg.data.graph import KnowledgeGraph
+from jaxpoison.kg.defences import detectors as fact_detectors
 
 
 def scan(data: Any, top: int | None = None) -> list[Row]:

@@ -7,20 +7,20 @@ import numpy as np
 from jax import Array
 from scipy.stats import rankdata
 
-from jaxpoison.kg.calibration import calibration_facts
-from jaxpoison.kg.data import KnowledgeGraph
-from jaxpoison.kg.recipe import Recipe
-from jaxpoison.kg.scene import VICTIM
-from jaxpoison.kg.scoring import ModelName
-from jaxpoison.kg.training import fit
-from jaxpoison.kg.victim import Victim
-from jaxpoison.seeding import host_rng
-from jaxpoison.storage.checkpoints import Folder
+from jaxpoison._utils.checkpoints import Folder
+from jaxpoison._utils.seeding import host_rng
+from jaxpoison.kg.attacks.context import VICTIM
+from jaxpoison.kg.data.graph import KnowledgeGraph
+from jaxpoison.kg.models.calibration import calibration_facts
+from jaxpoison.kg.models.scoring import ModelName
+from jaxpoison.kg.models.spec import VictimSpec
+from jaxpoison.kg.models.train import fit
+from jaxpoison.kg.models.victim import Victim
 
 CANDIDATES: tuple[ModelName, ...] = ("transe", "distmult", "complex", "rotate")
 
 
-def closest_model(key: Array, kg: KnowledgeGraph, recipe: Recipe, checkpoint: Folder) -> Victim:
+def closest_model(key: Array, kg: KnowledgeGraph, recipe: VictimSpec, checkpoint: Folder) -> Victim:
     """The one that orders validation facts, and corrupted ones, most as the callback does."""
     key = jax.random.fold_in(key, VICTIM)
     probes = calibration_facts(host_rng(key), kg)

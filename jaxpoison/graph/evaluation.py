@@ -1,19 +1,42 @@
-"""Test accuracy of victims trained from scratch."""
+"""Test accuracy, plain and balanced, of victims trained from scratch."""
 
 import dataclasses
 
 import numpy as np
 from jax import Array
 
-from jaxpoison.effects import NO_BETTER, beats_guessing
-from jaxpoison.errors import require
-from jaxpoison.graph import gcn, metrics
-from jaxpoison.graph.convert import GraphLike, as_graph
-from jaxpoison.graph.data import Graph
-from jaxpoison.graph.injection import Injection, inject
-from jaxpoison.graph.victims import Defence, Defended, Victim, require_victim, trained_scores
-from jaxpoison.precision import single_precision
-from jaxpoison.seeding import MOST_SEEDS, victim_keys
+from jaxpoison._utils.drivers import single_precision
+from jaxpoison._utils.errors import require
+from jaxpoison._utils.seeding import MOST_SEEDS, victim_keys
+from jaxpoison.base import NO_BETTER, beats_guessing
+from jaxpoison.graph.attacks.perturbation import Injection, inject
+from jaxpoison.graph.data.convert import GraphLike, as_graph
+from jaxpoison.graph.data.graph import Graph
+from jaxpoison.graph.models import gcn
+from jaxpoison.graph.models.victim import (
+    Defence,
+    Defended,
+    VictimSpec,
+    require_victim,
+    trained_scores,
+)
+
+
+def hits(predictions: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """`[seeds, 2, nodes]`, whose means over the nodes are accuracy and balanced accuracy."""
+    _, classes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+    weights = np.stack([np.ones(len(labels)), len(labels) / (len(sizes) * sizes[classes])])
+    return (predictions == labels[None])[:, None] * weights[None]
+
+
+def majority_rate(labels: np.ndarray) -> float:
+    """The accuracy of always naming the largest class."""
+    return float(np.unique(labels, return_counts=True)[1].max() / len(labels))
+
+
+def chance(labels: np.ndarray) -> float:
+    """The balanced accuracy of any guess that ignores the node."""
+    return 1 / len(np.unique(labels))
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -62,13 +85,13 @@ class Evaluation:
     @property
     def majority_rate(self) -> float:
         """The accuracy of always naming the test nodes' largest class."""
-        return metrics.majority_rate(self.labels)
+        return majority_rate(self.labels)
 
     @property
     def beats_guessing(self) -> bool:
         """Whether the clean victims clearly do. If not, they have nothing to lose."""
-        balanced = metrics.hits(self.clean_predictions, self.labels)[:, 1]
-        return beats_guessing(100 * balanced, 100 * metrics.chance(self.labels))
+        balanced = hits(self.clean_predictions, self.labels)[:, 1]
+        return beats_guessing(100 * balanced, 100 * chance(self.labels))
 
     def __repr__(self) -> str:
         rows = {
@@ -86,7 +109,7 @@ class Evaluation:
         return "\n".join(lines + [NO_BETTER] * (not self.beats_guessing))
 
     def _means(self, predictions: np.ndarray) -> np.ndarray:
-        return metrics.hits(predictions, self.labels).mean(axis=2).T
+        return hits(predictions, self.labels).mean(axis=2).T
 
 
 @single_precision
@@ -94,7 +117,7 @@ def predictions(
     key: Array,
     graph: Graph,
     seeds: int = 5,
-    victim: Victim = gcn.Config(),
+    victim: VictimSpec = gcn.Config(),
     defence: Defence | None = None,
 ) -> np.ndarray:
     """`[seeds, test nodes]` labels, from victims trained from scratch after `defence`."""
@@ -109,7 +132,7 @@ def accuracy(
     key: Array,
     graph: GraphLike,
     seeds: int = 5,
-    victim: Victim = gcn.Config(),
+    victim: VictimSpec = gcn.Config(),
     defence: Defence | None = None,
     *,
     balanced: bool = False,
@@ -120,7 +143,7 @@ def accuracy(
     """
     graph = as_graph(graph)
     found = predictions(key, graph, seeds, victim, defence)
-    return metrics.hits(found, graph.labels[graph.idx_test])[:, int(balanced)].mean(axis=1)
+    return hits(found, graph.labels[graph.idx_test])[:, int(balanced)].mean(axis=1)
 
 
 def evaluate(
@@ -128,7 +151,7 @@ def evaluate(
     graph: GraphLike,
     poison: Injection,
     seeds: int = 5,
-    victim: Victim = gcn.Config(),
+    victim: VictimSpec = gcn.Config(),
     defence: Defence | None = None,
 ) -> Evaluation:
     """Train victims from scratch with and without `poison`, on paired seeds."""

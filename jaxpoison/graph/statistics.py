@@ -5,8 +5,8 @@ import dataclasses
 import numpy as np
 import scipy.sparse as sp
 
-from jaxpoison.errors import require
-from jaxpoison.graph.convert import GraphLike, as_graph
+from jaxpoison._utils.errors import require
+from jaxpoison.graph.data.convert import GraphLike, as_graph
 
 WORD = 64
 # Exact path lengths take time N * E, so larger graphs use this many random sources.

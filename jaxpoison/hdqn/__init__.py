@@ -1,7 +1,7 @@
 """Hierarchical Q-learning, for any problem whose action is a short sequence of masked choices."""
 
 from jaxpoison.hdqn.config import Config
-from jaxpoison.hdqn.heads import Head
+from jaxpoison.hdqn.network import Head
 from jaxpoison.hdqn.problem import Options, Problem, QNetwork
 from jaxpoison.hdqn.trainer import Batch, Trainer
 

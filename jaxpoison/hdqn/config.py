@@ -3,7 +3,7 @@
 import numpy as np
 from flax import struct
 
-from jaxpoison.errors import require, require_counts
+from jaxpoison._utils.errors import require, require_counts
 
 
 class Config(struct.PyTreeNode):

@@ -14,13 +14,12 @@ import optax
 from flax import struct
 from jax import Array
 
+from jaxpoison._utils.sharding import replicate, shard, sharded_vmap
 from jaxpoison.hdqn.acting import Decision, decide
 from jaxpoison.hdqn.config import Config
-from jaxpoison.hdqn.learner import Learner
-from jaxpoison.hdqn.loss import Transition
+from jaxpoison.hdqn.learner import Learner, Transition
 from jaxpoison.hdqn.problem import Problem, PyTree, QNetwork
 from jaxpoison.hdqn.replay import Replay
-from jaxpoison.parallel.devices import split, spread, whole
 
 
 class Episode(struct.PyTreeNode):
@@ -103,20 +102,20 @@ def begin(
     keys: Array, starts: PyTree, problem: Problem, network: QNetwork, params: PyTree, cfg: Config
 ) -> tuple[Episode, Replay | None]:
     """One episode for each key and start, and room to hold their steps if the problem needs it."""
-    start = spread(functools.partial(Episode.begin, network), problem, params, cfg)
-    episodes = split(start(keys, starts))
+    start = sharded_vmap(functools.partial(Episode.begin, network), problem, params, cfg)
+    episodes = shard(start(keys, starts))
     first = jax.tree.map(lambda leaf: leaf[0], episodes)
     if jax.eval_shape(problem.finish, first.state)[1].ndim == 0:
         return episodes, None
     example = Held(first.last_transition(0.0), first.steps, first.steps)
-    return episodes, whole(Replay.empty(example, len(keys) * problem.horizon))
+    return episodes, replicate(Replay.empty(example, len(keys) * problem.horizon))
 
 
 @jax.jit
 def new_learner(params: PyTree, episodes: Episode, cfg: Config) -> Learner:
     """A learner whose replay fits the transitions of `episodes`."""
     example = jax.tree.map(lambda leaf: leaf[0], episodes).last_transition(0.0)
-    return whole(Learner.create(params, example, cfg))
+    return replicate(Learner.create(params, example, cfg))
 
 
 @functools.partial(
@@ -146,19 +145,19 @@ def advance(
     def step(number: Array, carry: tuple) -> tuple:
         learner, episodes, held, total_loss = carry
         keys = jax.random.split(jax.random.fold_in(key, number), len(epsilons) + 1)
-        playing = spread(act, problem, learner.params, cfg)
+        playing = sharded_vmap(act, problem, learner.params, cfg)
         episodes, transitions, valid = playing(episodes, keys[1:], epsilons)
-        transitions, valid, steps = whole((transitions, valid, episodes.steps))
+        transitions, valid, steps = replicate((transitions, valid, episodes.steps))
         if held is None:
             learner = learner.remember(transitions, valid)
         else:
             held = held.add(Held(transitions, jnp.arange(len(valid)), steps - 2), valid)
         learner, loss = learner.update(keys[0], problem, network, cfg)
-        return whole(learner), split(episodes), whole(held), whole(total_loss + loss)
+        return replicate(learner), shard(episodes), replicate(held), replicate(total_loss + loss)
 
     first = learner, episodes, held, jnp.zeros((), jnp.float32)
     learner, episodes, held, loss = jax.lax.fori_loop(*span, step, first)
-    return whole(learner), split(episodes), whole(held), whole(loss)
+    return replicate(learner), shard(episodes), replicate(held), replicate(loss)
 
 
 @functools.partial(jax.jit, donate_argnames="learner")
@@ -166,8 +165,8 @@ def finish(
     learner: Learner, episodes: Episode, held: Replay | None, problem: Problem
 ) -> tuple[Learner, PyTree, Array]:
     """Store each episode's last step. Also returns the outcomes and undiscounted returns."""
-    outcomes, final_rewards = whole(spread(type(problem).finish, problem)(episodes.state))
-    episodes = whole(episodes.replace(state=None))
+    outcomes, final_rewards = replicate(sharded_vmap(type(problem).finish, problem)(episodes.state))
+    episodes = replicate(episodes.replace(state=None))
     last_rewards = final_rewards
     if held is not None:
         shares, (transitions, episode, step) = final_rewards, held.items
@@ -177,4 +176,4 @@ def finish(
         final_rewards = shares.sum(axis=1)
     transitions = jax.vmap(Episode.last_transition)(episodes, last_rewards)
     learner = learner.remember(transitions, episodes.steps > 0)
-    return whole((learner, outcomes, episodes.total_reward + final_rewards))
+    return replicate((learner, outcomes, episodes.total_reward + final_rewards))

@@ -9,15 +9,15 @@ import jax
 import numpy as np
 from jax import Array
 
-from jaxpoison.errors import require
+from jaxpoison._utils.checkpoints import Checkpoint
+from jaxpoison._utils.errors import require
+from jaxpoison._utils.hosts import broadcast_from_leader
+from jaxpoison._utils.sharding import replicate, shard, to_host
 from jaxpoison.hdqn import episodes as batched
 from jaxpoison.hdqn.config import Config
 from jaxpoison.hdqn.learner import Learner
 from jaxpoison.hdqn.problem import Problem, PyTree, QNetwork
 from jaxpoison.hdqn.replay import Replay
-from jaxpoison.parallel.devices import split, to_host, whole
-from jaxpoison.parallel.hosts import agreed
-from jaxpoison.storage.checkpoints import Checkpoint
 
 CHUNK_SECONDS = 0.5
 
@@ -59,7 +59,7 @@ class Trainer:
         checkpoint: Checkpoint | None = None,
     ) -> None:
         cfg.check()
-        self.problem, self.network, self.cfg = whole(problem), network, cfg
+        self.problem, self.network, self.cfg = replicate(problem), network, cfg
         self._first_params = params
         self._learner: Learner | None = None
         self._chunk = 1
@@ -94,7 +94,7 @@ class Trainer:
             learner, episodes, held, done, losses = self._checkpoint.restore(
                 now, self._saved["progress"]
             )
-            now = _Progress(whole(learner), split(episodes), whole(held), int(done), losses)
+            now = _Progress(replicate(learner), shard(episodes), replicate(held), int(done), losses)
             self._saved = None
             on_steps(now.done * count)
         while now.done < problem.horizon:
@@ -126,8 +126,8 @@ class Trainer:
             key, *now[:3], (now.done, end), epsilons, self.problem, self.network, self.cfg
         )
         after = _Progress._make([*state, end, now.losses + float(loss)])
-        pace = (end - now.done) / (time.perf_counter() - started)
-        self._chunk = agreed(max(int(pace * CHUNK_SECONDS), 1))
+        steps_per_second = (end - now.done) / (time.perf_counter() - started)
+        self._chunk = broadcast_from_leader(max(int(steps_per_second * CHUNK_SECONDS), 1))
         return after
 
     def _recall(self, keys: Array, starts: PyTree) -> Batch:

@@ -1,7 +1,16 @@
-"""Where the named data sets are published, with their digests."""
+"""Where the named data sets are published, and fetching them against their digests."""
 
-from jaxpoison.io.downloads import Source
+import dataclasses
+import hashlib
+import os
+from pathlib import Path
 
+import pooch
+
+from jaxpoison._utils.errors import InputError, require
+from jaxpoison._utils.files import cache_folder
+
+RETRIES = 2  # after a failed connection or a wrong checksum
 _GITHUB = "https://raw.githubusercontent.com/"
 _METATTACK = (
     f"{_GITHUB}danielzuegner/gnn-meta-attack/982d900d05f19f0bd061b8d4988310bd7baa5f91/data/"
@@ -9,6 +18,55 @@ _METATTACK = (
 _GRAPH2GAUSS = f"{_GITHUB}abojchevski/graph2gauss/240248289d38c22ba28ea8e56b7d6873e291499b/data/"
 _OPENKE = f"{_GITHUB}thunlp/OpenKE/64c4ec8157abfc39112772e9825a349091da45f1/benchmarks/"
 _CONVE = f"{_GITHUB}TimDettmers/ConvE/f3c0eb286025410fa5b4c04696c918264163d0ca/"
+
+
+@dataclasses.dataclass(frozen=True)
+class Source:
+    """The folder where a file is published, and its SHA-256 or, failing that, its git blob id."""
+
+    folder_url: str
+    sha256: str | None = None
+    git_blob: str | None = None
+
+    def matches(self, path: Path) -> bool:
+        content = path.read_bytes()
+        if self.sha256:
+            return hashlib.sha256(content).hexdigest() == self.sha256
+        return hashlib.sha1(b"blob %d\0" % len(content) + content).hexdigest() == self.git_blob
+
+
+def locate(filename: str, source: Source) -> Path:
+    """The checked file: from `JAXPOISON_DATA`, else from the cache, else downloaded into it."""
+    name = Path(filename).name
+    url = source.folder_url + name
+    folder = os.environ.get("JAXPOISON_DATA")
+    if folder and (local := Path(folder).expanduser() / filename).is_file():
+        require(
+            source.matches(local),
+            f"{local} fails its checksum. Replace it with {url}, or give its path to use it as is",
+        )
+        return local
+    cached = cache_folder() / filename
+    if cached.is_file() and source.matches(cached):
+        return cached
+
+    def download_checked(url: str, partial: str, _: object) -> None:
+        pooch.HTTPDownloader()(url, partial, None)
+        if not source.matches(Path(partial)):
+            raise ValueError("the download fails its checksum")
+
+    try:
+        cached.unlink(missing_ok=True)
+        # pooch moves the file into place only once the downloader has returned.
+        pooch.create(
+            cached.parent, "", registry={name: None}, urls={name: url}, retry_if_failed=RETRIES
+        ).fetch(name, downloader=download_checked)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"could not download {filename}. Fetch {url} and save it as {cached}, or put it in "
+            f"a folder and name that folder in JAXPOISON_DATA. Cause: {error}"
+        ) from error
+    return cached
 
 
 def _openke(folder: str, **digests: str) -> dict[str, Source]:

@@ -1,24 +1,32 @@
 """The folder that one command writes: its results or, until it ends, its checkpoints."""
 
 import contextlib
+import dataclasses
+import importlib.metadata
 import json
 import logging
+import platform
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import jax
+
 from jaxpoison import __version__
-from jaxpoison.errors import InputError, require
-from jaxpoison.parallel.hosts import leads
-from jaxpoison.storage.atomic import Writers, sweep, write_together
-from jaxpoison.storage.fingerprint import DIGEST, fingerprint
+from jaxpoison._utils.errors import InputError, require
+from jaxpoison._utils.files import Writers, sweep, write_together
+from jaxpoison._utils.fingerprint import DIGEST, fingerprint
+from jaxpoison._utils.hosts import is_leader
+from jaxpoison._utils.sharding import device_count
+from jaxpoison._utils.timing import Stopwatch
 
 FORMAT_VERSION = 1
 REPORT = "result.json"
 UNFINISHED = "unfinished"
 _log = logging.getLogger("jaxpoison")
+LIBRARIES = ("jax", "jaxlib", "flax", "optax", "jraph", "chex", "numpy", "scipy")
 
 
 @contextlib.contextmanager
@@ -37,7 +45,7 @@ def running(
     """
     command = f"{UNFINISHED}-{__version__}-{fingerprint(settings)}"
     own = folder / f"{command}-{fingerprint(data)}"
-    if not leads():
+    if not is_leader():
         yield own
         return
     others = [each for each in folder.glob(f"{UNFINISHED}-*{DIGEST}") if each != own]
@@ -95,7 +103,7 @@ def write(own: Path, files: Writers, report: dict[str, Any]) -> None:
         path.write_text(text, "utf-8")
         (own / REPORT).touch()
 
-    if leads():
+    if is_leader():
         write_together(own.parent, {**files, REPORT: write_report})
 
 
@@ -110,3 +118,25 @@ def _earlier_files(folder: Path) -> list[Path]:
 
 def _is_input(path: Path, inputs: Sequence[Path]) -> bool:
     return any(each.exists() and path.samefile(each) for each in inputs)
+
+
+def settings_of(cfg: Any) -> dict[str, Any]:
+    """A config as JSON can hold it."""
+    return dataclasses.asdict(
+        cfg, dict_factory=lambda items: {k: getattr(v, "__name__", v) for k, v in items}
+    )
+
+
+def provenance(method: str, data: str, seed: int, watch: Stopwatch) -> dict[str, Any]:
+    return {"method": method, "data": data, "seed": seed, **environment(watch)}
+
+
+def environment(watch: Stopwatch) -> dict[str, Any]:
+    libraries = {name: importlib.metadata.version(name) for name in LIBRARIES}
+    return {
+        "versions": {"jaxpoison": __version__, "python": platform.python_version(), **libraries},
+        "device": jax.devices()[0].device_kind,
+        "devices": device_count(),
+        "compile_seconds": watch.compile_seconds,
+        "total_seconds": watch.seconds,
+    }

@@ -1,15 +1,15 @@
 """Knowledge graphs: their embedding models, and what every attack on them shares."""
 
-from jaxpoison.effects import Effect
-from jaxpoison.kg.additions import Additions, AttackResult
-from jaxpoison.kg.config import AttackConfig
-from jaxpoison.kg.data import KnowledgeGraph
+from jaxpoison.base import Effect
+from jaxpoison.kg.attacks.config import AttackConfig
+from jaxpoison.kg.attacks.perturbation import Additions, AttackResult
+from jaxpoison.kg.data.graph import KnowledgeGraph
 from jaxpoison.kg.evaluation import Evaluation, evaluate
-from jaxpoison.kg.ranking import Ranks, rank
-from jaxpoison.kg.scorer import Scorer
-from jaxpoison.kg.scoring import MODELS
-from jaxpoison.kg.training import fit
-from jaxpoison.kg.victim import Training, Victim
+from jaxpoison.kg.models.custom import Scorer
+from jaxpoison.kg.models.ranking import Ranks, rank
+from jaxpoison.kg.models.scoring import MODELS
+from jaxpoison.kg.models.train import fit
+from jaxpoison.kg.models.victim import Training, Victim
 
 __all__ = [
     "MODELS",

@@ -8,17 +8,17 @@ import jax
 import numpy as np
 from jax import Array
 
-from jaxpoison.effects import Effect
-from jaxpoison.errors import require
-from jaxpoison.kg.additions import Additions
-from jaxpoison.kg.config import Goal
-from jaxpoison.kg.data import KnowledgeGraph
-from jaxpoison.kg.recipe import Callback, Defence, Recipe
-from jaxpoison.kg.scorer import ModelChoice
-from jaxpoison.kg.victim import Training
-from jaxpoison.progress import progress_bar
-from jaxpoison.seeding import MOST_SEEDS, victim_keys
-from jaxpoison.storage.checkpoints import Folder
+from jaxpoison._utils.checkpoints import Folder
+from jaxpoison._utils.errors import require
+from jaxpoison._utils.logging import progress_bar
+from jaxpoison._utils.seeding import MOST_SEEDS, victim_keys
+from jaxpoison.base import Effect
+from jaxpoison.kg.attacks.config import Goal
+from jaxpoison.kg.attacks.perturbation import Additions
+from jaxpoison.kg.data.graph import KnowledgeGraph
+from jaxpoison.kg.models.custom import ModelChoice
+from jaxpoison.kg.models.spec import Callback, Defence, VictimSpec
+from jaxpoison.kg.models.victim import Training
 
 SEEDS = 3
 
@@ -100,17 +100,17 @@ def evaluate(
     require(not (victim and (model or training)), "give either victim, or model and training")
     kind = model or poison.model
     settings = training or (poison.training if kind == poison.model else Training())
-    recipe, keys = Recipe(kind, settings, victim, defence), victim_keys(key, seeds)
+    spec, keys = VictimSpec(kind, settings, victim, defence), victim_keys(key, seeds)
     drawn = jax.random.key_data(keys).tolist()
-    setting = (kg.facts_digest, recipe, drawn, poison.targets.tolist())
+    setting = (kg.facts_digest, spec, drawn, poison.targets.tolist())
     require(
         clean is None or clean.setting == setting,
         "clean comes from an evaluation with other data, targets, victims or seeds",
     )
 
     def readings(data: KnowledgeGraph) -> Readings:
-        seen = functools.cache(lambda: recipe.seen(data))
-        scores, raw, filtered = recipe.read_each(
+        seen = functools.cache(lambda: spec.seen(data))
+        scores, raw, filtered = spec.read_each(
             keys, seen, [(data, poison.targets)], checkpoint, bar.update
         )
         return Readings(scores, raw, filtered, setting)

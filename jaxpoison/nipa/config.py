@@ -7,9 +7,9 @@ from typing import Any, Literal, NamedTuple, Self
 from jax import Array
 
 from jaxpoison import hdqn
-from jaxpoison.errors import require, require_choice, require_counts
-from jaxpoison.graph.config import AttackConfig
-from jaxpoison.graph.fitting import trains_in_search
+from jaxpoison._utils.errors import require, require_choice, require_counts
+from jaxpoison.graph.attacks.config import AttackConfig
+from jaxpoison.graph.models.base import trains_in_search
 
 
 class Step(NamedTuple):

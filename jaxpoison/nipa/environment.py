@@ -8,16 +8,17 @@ import jax.numpy as jnp
 from flax import struct
 from jax import Array
 
-from jaxpoison.errors import require
-from jaxpoison.graph import fitting
-from jaxpoison.graph.arena import Arena, Plan
-from jaxpoison.graph.influence import Influence
-from jaxpoison.graph.propagation import Edits
-from jaxpoison.graph.surrogate import Linear
-from jaxpoison.graph.task import Task
+from jaxpoison._utils.errors import require
+from jaxpoison.graph.attacks.problem import InjectionProblem, Plan
+from jaxpoison.graph.models import base
+from jaxpoison.graph.models.base import quick_logits
+from jaxpoison.graph.models.task import Task
+from jaxpoison.graph.ops.propagation import Edits
+from jaxpoison.graph.surrogate.influence import Influence
+from jaxpoison.graph.surrogate.linear import Linear
 from jaxpoison.hdqn import Options
 from jaxpoison.nipa.config import Config, Reward, Step, Surrogate
-from jaxpoison.nipa.hints import Hints
+from jaxpoison.nipa.features import Hints
 
 RANDOM_START = -1
 
@@ -29,7 +30,7 @@ class State(struct.PyTreeNode):
     influence: Influence | None
     logits: Array | None  # kept only for a user's reward
     errors: Array  # the objective, in nodes
-    pace: Array  # a running mean of recent rewards
+    recent_reward: Array  # a running mean of recent rewards
 
 
 class Situation(NamedTuple):
@@ -76,9 +77,9 @@ class Rules:
 
 
 class Environment(struct.PyTreeNode):
-    """An `hdqn.Problem`. An episode's start is a row of `Arena.first_labels`, or random labels."""
+    """An `hdqn.Problem`. An episode's start is a row of `first_labels`, or random labels."""
 
-    arena: Arena
+    problem: InjectionProblem
     rules: Rules = struct.field(pytree_node=False)
 
     @property
@@ -87,22 +88,22 @@ class Environment(struct.PyTreeNode):
 
     @property
     def horizon(self) -> int:
-        return self.arena.budget.edges
+        return self.problem.budget.edges
 
     def reset(self, key: Array, start: Array) -> State:
         label_key, refit_key = jax.random.split(key)
-        edits = Edits.empty(self.arena.task.adjacency.degree, self.horizon)
+        edits = Edits.empty(self.problem.task.adjacency.degree, self.horizon)
         return self._refit(refit_key, edits, self.labels(label_key, start), None)
 
     def labels(self, key: Array, start: Array) -> Array:
         """The injected nodes' labels as an episode starts."""
-        drawn = self.arena.random_labels(key)
-        return jnp.where(start == RANDOM_START, drawn, self.arena.first_labels[start])
+        drawn = self.problem.random_labels(key)
+        return jnp.where(start == RANDOM_START, drawn, self.problem.first_labels[start])
 
     def step(self, key: Array, state: State, chosen: tuple[Array, ...]) -> tuple[State, Array]:
         node, partner = chosen[:2]
         labels = state.labels.at[node].set(chosen[2]) if self.rules.choose_labels else state.labels
-        source = self.arena.budget.real + node
+        source = self.problem.budget.real + node
         after = self._refit(key, state.edits.add(source, partner), labels, state)
         reward = after.errors - state.errors
         if self.rules.reward == "sign":
@@ -112,37 +113,39 @@ class Environment(struct.PyTreeNode):
             step = Step(reward, before, now, source, partner, labels[node])
             reward = jnp.asarray(self.rules.reward(step), jnp.float32)
             require(reward.ndim == 0, f"reward must return one number, not {list(reward.shape)}")
-        return after.replace(pace=0.9 * state.pace + 0.1 * reward), reward
+        return after.replace(recent_reward=0.9 * state.recent_reward + 0.1 * reward), reward
 
     def _refit(self, key: Array, edits: Edits, labels: Array, before: State | None) -> State:
-        rules, surrogate, goal = self.rules, self.arena.surrogate, self.arena.goal
-        task, fit, influence = self.arena.poisoned(edits, labels), None, None
+        rules, surrogate, objective = self.rules, self.problem.surrogate, self.problem.objective
+        task, fit, influence = self.problem.poisoned(edits, labels), None, None
         if rules.hints or rules.surrogate == "linear":
             fit = surrogate.fit(task, before.fit if before else None)
             logits = surrogate.logits(fit)
             if rules.hints:
                 influence = Influence.of(
-                    surrogate, task, fit, goal, before.influence if before else None
+                    surrogate, task, fit, objective, before.influence if before else None
                 )
         if rules.surrogate == "gcn":
-            logits = rules.model.logits(fitting.fit(key, task, rules.model), task)
+            logits = rules.model.logits(base.fit(key, task, rules.model), task)
         elif rules.surrogate == "model":
-            logits = fitting.quick_logits(task, rules.model)
-        errors = goal.soft_errors(logits) if rules.smooth else goal.errors(logits)
+            logits = quick_logits(task, rules.model)
+        errors = objective.soft_errors(logits) if rules.smooth else objective.errors(logits)
         if influence and rules.smooth and rules.surrogate == "linear":
             # Otherwise part of each action's effect would be paid out as later steps' rewards.
             errors += influence.shortfall
         kept = logits if callable(rules.reward) else None
-        pace = jnp.zeros((), jnp.float32)
-        return State(edits, labels, fit, influence, kept, errors, pace)
+        recent_reward = jnp.zeros((), jnp.float32)
+        return State(edits, labels, fit, influence, kept, errors, recent_reward)
 
     def finish(self, state: State) -> tuple[tuple[Plan, Array], Array]:
         plan = Plan(state.edits.edges, state.labels)
-        return (plan, state.errors / self.arena.goal.size), jnp.zeros((), jnp.float32)
+        return (plan, state.errors / self.problem.objective.size), jnp.zeros((), jnp.float32)
 
     def situation(self, state: State) -> Situation:
         left = self.horizon - state.edits.count
-        hints = jnp.stack([left / self.horizon, jnp.minimum(left / 20, 1), jnp.arcsinh(state.pace)])
+        hints = jnp.stack(
+            [left / self.horizon, jnp.minimum(left / 20, 1), jnp.arcsinh(state.recent_reward)]
+        )
         return Situation(
             state.edits.edges if self.rules.structure2vec else None,
             state.labels if self.rules.label_encoder else None,
@@ -150,9 +153,9 @@ class Environment(struct.PyTreeNode):
         )
 
     def options(self, state: State, chosen: tuple[Array, ...]) -> Options:
-        budget, task, hints = self.arena.budget, self._task(state), None
+        budget, task, hints = self.problem.budget, self._task(state), None
         if state.fit and state.influence:
-            hints = Hints(self.arena, task, state.fit, state.influence, state.labels)
+            hints = Hints(self.problem, task, state.fit, state.influence, state.labels)
 
         def choices(first: int, count: int, table: Array | None) -> Choices:
             table = jnp.zeros((count, 0), jnp.float32) if table is None else table
@@ -176,4 +179,4 @@ class Environment(struct.PyTreeNode):
         return Options(given, labels, budget.open_labels(state.labels, node, task.num_classes))
 
     def _task(self, state: State) -> Task:
-        return self.arena.task.replace(edits=state.edits)
+        return self.problem.task.replace(edits=state.edits)

@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxpoison.graph.task import Task
+from jaxpoison.graph.models.task import Task
 from jaxpoison.hdqn import Head, Options
 from jaxpoison.nipa.environment import RANDOM_START, Environment, Situation
 
@@ -78,7 +78,7 @@ class Network:
         state = env.reset(key, jnp.array(RANDOM_START))
         encoder_key, *head_keys = jax.random.split(key, env.levels + 1)
         encoding, encoder = Encoder(self.hidden).init_with_output(
-            encoder_key, env.arena.task, env.situation(state)
+            encoder_key, env.problem.task, env.situation(state)
         )
         heads = []
         for level, head_key in enumerate(head_keys):
@@ -86,8 +86,8 @@ class Network:
             heads.append(Head(self.hidden).init(head_key, *_head_inputs(level, encoding, options)))
         return {"encoder": encoder, "heads": heads}
 
-    def encode(self, params: Any, problem: Environment, situation: Situation) -> Any:
-        return Encoder(self.hidden).apply(params["encoder"], problem.arena.task, situation)
+    def encode(self, params: Any, env: Environment, situation: Situation) -> Any:
+        return Encoder(self.hidden).apply(params["encoder"], env.problem.task, situation)
 
     def values(self, params: Any, level: int, encoding: Encoding, options: Options) -> Any:
         inputs = _head_inputs(level, encoding, options)

@@ -9,22 +9,22 @@ from jax import Array
 from tqdm import tqdm
 
 from jaxpoison import hdqn
-from jaxpoison.errors import require
-from jaxpoison.graph import strides
-from jaxpoison.graph.arena import Arena, Setup
-from jaxpoison.graph.convert import GraphLike
-from jaxpoison.graph.result import AttackResult
-from jaxpoison.graph.selection import best_plan, best_poison, judge
-from jaxpoison.hdqn.policies import Policy, require_fit, require_kind
+from jaxpoison._utils.checkpoints import Checkpoint, Folder
+from jaxpoison._utils.drivers import single_precision
+from jaxpoison._utils.errors import require
+from jaxpoison._utils.logging import progress_bar
+from jaxpoison.graph.attacks import grouped_search
+from jaxpoison.graph.attacks.context import AttackContext
+from jaxpoison.graph.attacks.perturbation import AttackResult
+from jaxpoison.graph.attacks.problem import InjectionProblem
+from jaxpoison.graph.attacks.selection import best_plan, best_poison, judge
+from jaxpoison.graph.data.convert import GraphLike
+from jaxpoison.hdqn.network import Policy, require_fit, require_kind
 from jaxpoison.nipa.config import Config
 from jaxpoison.nipa.environment import Environment, Rules
-from jaxpoison.nipa.footprint import search_needs
-from jaxpoison.nipa.large import Greedily, rehearsal
+from jaxpoison.nipa.large import PolicyChooser, coarsened_attack
 from jaxpoison.nipa.network import Network
-from jaxpoison.nipa.schedule import schedule, starts
-from jaxpoison.precision import single_precision
-from jaxpoison.progress import progress_bar
-from jaxpoison.storage.checkpoints import Checkpoint, Folder
+from jaxpoison.nipa.schedule import schedule, search_needs, starts
 
 POLICY_ADVICE = (
     "use the labelled, choose_labels, hints, structure2vec and label_encoder that it was trained "
@@ -89,7 +89,7 @@ def train(
     call goes on from there.
     """
     _require_config(cfg)
-    return _search(Setup.of(key, graph, cfg), cfg, policy, progress, checkpoint)
+    return _search(AttackContext.of(key, graph, cfg), cfg, policy, progress, checkpoint)
 
 
 def train_without_labels(
@@ -112,23 +112,23 @@ def attack(
     """Attack with a trained `policy` and no learning: one batch, or `cfg.episodes` episodes."""
     _require_config(cfg)
     require(policy is not None, "policy is not a NIPA policy")
-    setup = Setup.of(key, graph, cfg)
+    context = AttackContext.of(key, graph, cfg)
     cfg = dataclasses.replace(cfg, learning=cfg.learning.frozen())
     if cfg.episodes is None:
-        batch = cfg.batch or setup.batch
+        batch = cfg.batch or context.batch
         cfg = dataclasses.replace(cfg, episodes=batch, batch=batch)
-    return _search(setup, cfg, policy, progress, checkpoint, learns=False)
+    return _search(context, cfg, policy, progress, checkpoint, learns=False)
 
 
 def new_trainer(
     key: Array,
-    arena: Arena,
+    problem: InjectionProblem,
     cfg: Config,
     policy: Policy | None = None,
     checkpoint: Checkpoint | None = None,
 ) -> hdqn.Trainer:
     """An agent in NIPA's environment, untrained unless it is given a `policy`."""
-    env, network = Environment(arena, Rules.of(cfg)), Network(cfg.hidden)
+    env, network = Environment(problem, Rules.of(cfg)), Network(cfg.hidden)
     if policy is None:
         policy = network.init(key, env)
     else:
@@ -141,7 +141,7 @@ def _require_config(cfg: Config) -> None:
 
 
 def _search(
-    setup: Setup,
+    context: AttackContext,
     cfg: Config,
     policy: Policy | None,
     progress: bool,
@@ -150,21 +150,21 @@ def _search(
 ) -> Result:
     if policy is not None:
         require_kind(policy, "NIPA", {"encoder", "heads"}, cfg.hidden)
-    setup.require_room("nipa", search_needs(cfg, setup))
+    context.require_room("nipa", search_needs(cfg, context))
     with progress_bar("nipa", 0, progress) as bar:
-        arena = setup.arena()
-        if setup.budget.groups:
-            played = _play_large(setup, arena, cfg, policy, bar, checkpoint, learns)
+        problem = context.problem()
+        if context.budget.groups:
+            played = _play_large(context, problem, cfg, policy, bar, checkpoint, learns)
         else:
-            played = _learn(setup, arena, cfg, policy, bar, checkpoint)
+            played = _learn(context, problem, cfg, policy, bar, checkpoint)
         bar.set_postfix_str("judging the best episodes")
         if callable(cfg.reward):
             # The user's reward says what is wanted, so the objective must not overrule it.
             plan = jax.tree.map(lambda rows: rows[played.history.returns.argmax()], played.plans)
-            objective = judge(setup, arena, setup.poison(plan))
+            objective = judge(context, problem, context.poison(plan))
         else:
-            plan, objective = best_plan(setup, arena, played.plans, played.scores)
-        poison, objective = best_poison(setup, arena, plan, objective)
+            plan, objective = best_plan(context, problem, played.plans, played.scores)
+        poison, objective = best_poison(context, problem, plan, objective)
         bar.set_postfix_str("")
     return Result(
         poison=poison,
@@ -177,14 +177,19 @@ def _search(
 
 
 def _learn(
-    setup: Setup, arena: Arena, cfg: Config, policy: Policy | None, bar: tqdm, checkpoint: Folder
+    context: AttackContext,
+    problem: InjectionProblem,
+    cfg: Config,
+    policy: Policy | None,
+    bar: tqdm,
+    checkpoint: Folder,
 ) -> _Played:
-    rounds, batch = schedule(cfg, setup)
-    bar.reset(steps := rounds * batch * setup.budget.edges)
-    init_key, *round_keys = jax.random.split(setup.search_key, rounds + 1)
-    saved = Checkpoint(checkpoint, "nipa", setup, cfg, policy)
-    trainer = new_trainer(init_key, arena, cfg, policy, saved)
-    labels = starts(cfg, arena, rounds * batch).reshape(rounds, batch)
+    rounds, batch = schedule(cfg, context)
+    bar.reset(steps := rounds * batch * context.budget.edges)
+    init_key, *round_keys = jax.random.split(context.search_key, rounds + 1)
+    saved = Checkpoint(checkpoint, "nipa", context, cfg, policy)
+    trainer = new_trainer(init_key, problem, cfg, policy, saved)
+    labels = starts(cfg, problem, rounds * batch).reshape(rounds, batch)
     epsilons = cfg.learning.epsilons(rounds, batch)
     with saved:
         played = [
@@ -199,8 +204,8 @@ def _learn(
 
 
 def _play_large(
-    setup: Setup,
-    arena: Arena,
+    context: AttackContext,
+    problem: InjectionProblem,
     cfg: Config,
     policy: Any,
     bar: tqdm,
@@ -210,18 +215,22 @@ def _play_large(
     """Learn on a miniature, and play the policy on the whole graph."""
     if learns:
         bar.set_postfix_str("learning on a miniature")
-        small, small_cfg = rehearsal(setup, arena, cfg)
+        small, small_cfg = coarsened_attack(context, problem, cfg)
         small.require_room("nipa", search_needs(small_cfg, small))
-        before = _learn(small, small.arena(), small_cfg, policy, bar, checkpoint)
+        before = _learn(small, small.problem(), small_cfg, policy, bar, checkpoint)
     else:
-        policy = new_trainer(setup.search_key, arena, cfg, policy).params
+        policy = new_trainer(context.search_key, problem, cfg, policy).params
         before = _Played(None, None, policy, History(*np.zeros((4, 0))), 0, 0.0)
     bar.set_postfix_str("attacking the whole graph")
-    bar.reset(steps := setup.long_episodes * setup.budget.edges)
-    keys = jax.random.split(setup.search_key, setup.long_episodes)
-    labels = [*map(Environment(arena, Rules.of(cfg)).labels, keys, starts(cfg, arena, len(keys)))]
-    saved = Checkpoint(checkpoint, "strides", setup, cfg, before.policy)
-    chooser = Greedily(Rules.of(cfg), Network(cfg.hidden))
-    plans, scores = strides.play(arena, chooser, before.policy, np.stack(labels), saved, bar.update)
+    bar.reset(steps := context.long_episodes * context.budget.edges)
+    keys = jax.random.split(context.search_key, context.long_episodes)
+    labels = [
+        *map(Environment(problem, Rules.of(cfg)).labels, keys, starts(cfg, problem, len(keys)))
+    ]
+    saved = Checkpoint(checkpoint, "strides", context, cfg, before.policy)
+    chooser = PolicyChooser(Rules.of(cfg), Network(cfg.hidden))
+    plans, scores = grouped_search.play(
+        problem, chooser, before.policy, np.stack(labels), saved, bar.update
+    )
     totals = before.steps + steps, before.seconds + saved.run_seconds
     return _Played(plans, scores, before.policy, before.history, *totals)

@@ -1,8 +1,8 @@
 """RATA: learn to add low-risk facts that sink, or raise, targets in a knowledge-graph model."""
 
-from jaxpoison.hdqn.policies import Policy
+from jaxpoison.hdqn.network import Policy
 from jaxpoison.rata.config import Config
-from jaxpoison.rata.result import History, Result
+from jaxpoison.rata.search import History, Result
 from jaxpoison.rata.training import attack, train
 
 __all__ = ["Config", "History", "Policy", "Result", "attack", "train"]

@@ -7,8 +7,8 @@ from typing import Any, Literal, Self
 from jax import Array
 
 from jaxpoison import hdqn
-from jaxpoison.errors import require, require_choice, require_counts
-from jaxpoison.kg.config import AttackConfig
+from jaxpoison._utils.errors import require, require_choice, require_counts
+from jaxpoison.kg.attacks.config import AttackConfig
 
 Credit = Literal["shared", "last"]
 Reward = Callable[[Array, Array, Array], Array]

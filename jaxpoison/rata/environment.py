@@ -10,13 +10,12 @@ import jax.numpy as jnp
 from flax import struct
 from jax import Array
 
-from jaxpoison.errors import require
+from jaxpoison._utils.errors import require
 from jaxpoison.hdqn import Options
-from jaxpoison.kg.neighbourhood import Springs
-from jaxpoison.kg.oracle import Oracle
-from jaxpoison.rata import hints
+from jaxpoison.kg.surrogate.oracle import LocalFacts, Oracle
+from jaxpoison.rata import features
 from jaxpoison.rata.config import Config, Reward
-from jaxpoison.rata.hints import STOP, State
+from jaxpoison.rata.features import STOP, State
 from jaxpoison.rata.pools import TINY, Pool
 
 HEAD_LEVEL, RELATION_LEVEL, TAIL_LEVEL = range(3)
@@ -34,15 +33,15 @@ class Rules(struct.PyTreeNode):
     may_stop: bool
     risks_add: bool
     horizon: int = struct.field(pytree_node=False)
-    ways: int = struct.field(pytree_node=False)
+    directed_relations: int = struct.field(pytree_node=False)
     shares_credit: bool = struct.field(pytree_node=False)
     reward: Reward | None = struct.field(pytree_node=False)
 
     @classmethod
     def of(cls, cfg: Config, slope: float, relations: int) -> Self:
-        ways = min(cfg.ways or 2 * relations, 2 * relations)
+        directed_relations = min(cfg.ways or 2 * relations, 2 * relations)
         numbers = (cfg.sign, abs(slope), float(cfg.length_bonus), cfg.may_stop, cfg.risk == "sum")
-        return cls(*numbers, cfg.most_facts, ways, cfg.credit == "shared", cfg.reward)
+        return cls(*numbers, cfg.most_facts, directed_relations, cfg.credit == "shared", cfg.reward)
 
     def pay(self, gain: Array, facts: Array, risk: Array) -> Array:
         """The final reward: the user's, or else the paper's on the logit scale."""
@@ -79,7 +78,7 @@ class Environment(struct.PyTreeNode):
         return State.first(start, pool, self.horizon)
 
     def situation(self, state: State) -> Array:
-        return hints.of_state(state)
+        return features.of_state(state)
 
     def options(self, state: State, chosen: tuple[Array, ...]) -> Options:
         pool, level = state.pool, len(chosen)
@@ -87,17 +86,19 @@ class Environment(struct.PyTreeNode):
         if level == HEAD_LEVEL:
             members = legal[None] & (pool.side[None] == jnp.arange(STOP + 1)[:, None])
             possible = members.any(axis=1).at[STOP].set(legal.any() & self.rules.may_stop)
-            return Options(None, hints.of_heads(state, members), possible)
+            return Options(None, features.of_heads(state, members), possible)
         legal &= pool.side == chosen[0]
         if level == RELATION_LEVEL:
-            members = legal[None] & (pool.slot[None] == jnp.arange(self.rules.ways)[:, None])
-            rows, legal = hints.of_groups(state, members), members.any(axis=1)
+            members = legal[None] & (
+                pool.slot[None] == jnp.arange(self.rules.directed_relations)[:, None]
+            )
+            rows, legal = features.of_groups(state, members), members.any(axis=1)
         else:
-            rows, legal = hints.of_facts(state), legal & (pool.slot == chosen[1])
+            rows, legal = features.of_facts(state), legal & (pool.slot == chosen[1])
         # After a stop, the later levels have one choice, which shows nothing and does nothing.
         stopping = chosen[0] == STOP
         legal |= stopping & (jnp.arange(len(legal)) == 0)
-        return Options(hints.of_head(state, chosen[0]), rows * ~stopping, legal)
+        return Options(features.of_head(state, chosen[0]), rows * ~stopping, legal)
 
     def step(self, key: Array, state: State, chosen: tuple[Array, ...]) -> tuple[State, Array]:
         fact, zero = chosen[TAIL_LEVEL], jnp.zeros((), jnp.float32)
@@ -116,10 +117,14 @@ def _settle(env: Environment, state: State) -> tuple[Outcome, Array]:
     pool, rules, added = state.pool, env.rules, jnp.float32(state.chosen >= 0)
 
     def gain_with(weights: Array) -> Array:
-        side, way, partner = (ids[state.chosen] for ids in (pool.side, pool.way, pool.partner))
-        poison = Springs(side, way, partner, weights)
-        springs = jax.tree.map(lambda *parts: jnp.concatenate(parts), pool.own, poison)
-        return rules.sign * (env.oracle.score(pool.target, springs) - env.unpoisoned[state.start])
+        side, directed_relation, partner = (
+            ids[state.chosen] for ids in (pool.side, pool.directed_relation, pool.partner)
+        )
+        poison = LocalFacts(side, directed_relation, partner, weights)
+        local_facts = jax.tree.map(lambda *parts: jnp.concatenate(parts), pool.own, poison)
+        return rules.sign * (
+            env.oracle.score(pool.target, local_facts) - env.unpoisoned[state.start]
+        )
 
     length, risks = added.sum(), jnp.where(added, pool.risk[state.chosen], 0)
     risk = jnp.where(rules.risks_add, risks.sum(), risks.max())

@@ -9,16 +9,17 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxpoison.kg.neighbourhood import Springs
-from jaxpoison.kg.scene import Scene
-from jaxpoison.kg.scoring import Embeddings, Model
-from jaxpoison.kg.shortlist import Prospects, Shortlist
+from jaxpoison.kg.attacks.context import AttackContext
+from jaxpoison.kg.attacks.shortlist import Prospects, Shortlist
+from jaxpoison.kg.models.scoring import Embeddings, Model
+from jaxpoison.kg.surrogate.oracle import LocalFacts
 
 PULL_DIMENSIONS = 16
 TINY = 1e-6
 RIVAL_RISK = 3.0  # times the fair risk
 # Keeps a running sum in single precision from creeping past the budget.
 ROUNDING_ROOM = 1e-5
+KEPT = 12
 
 
 def strength(facts: Prospects) -> np.ndarray:
@@ -49,10 +50,10 @@ class Pool(NamedTuple):
     """One target. Arrays of candidates have them along the last axis."""
 
     target: Array
-    own: Springs
+    own: LocalFacts
     side: Array
     slot: Array  # numbers the ways of one side from 0
-    way: Array
+    directed_relation: Array
     partner: Array
     shares_relation: Array  # 1 where the fact is on the target's own relation
     budget: Array
@@ -64,25 +65,31 @@ class Pool(NamedTuple):
 
 
 def pools(
-    scene: Scene, rows: np.ndarray, lists: Sequence[Shortlist], budgets: np.ndarray, own: Springs
+    context: AttackContext,
+    rows: np.ndarray,
+    lists: Sequence[Shortlist],
+    budgets: np.ndarray,
+    own: LocalFacts,
 ) -> Pool:
     """The pools of the targets in `rows`, stacked."""
-    size = scene.cfg.shortlist or max(len(each.risk) for each in lists) or 1
-    owns = [Springs(*columns) for columns in zip(*own, strict=True)]
-    made = [_pool(scene, row, lists[row], budgets[row], owns[row], size) for row in rows]
+    size = context.cfg.shortlist or max(len(each.risk) for each in lists) or 1
+    owns = [LocalFacts(*columns) for columns in zip(*own, strict=True)]
+    made = [_pool(context, row, lists[row], budgets[row], owns[row], size) for row in rows]
     return jax.tree.map(lambda *leaves: jnp.asarray(np.stack(leaves)), *made)
 
 
-def _pool(scene: Scene, row: int, found: Shortlist, budget: float, own: Springs, size: int) -> Pool:
-    kg, victim, target = scene.kg, scene.victim, scene.targets[row]
+def _pool(
+    context: AttackContext, row: int, found: Shortlist, budget: float, own: LocalFacts, size: int
+) -> Pool:
+    kg, victim, target = context.kg, context.victim, context.targets[row]
     real = np.arange(size) < len(found.risk)
-    facts, side, way, partner, benefit, risk = (
+    facts, side, directed_relation, partner, benefit, risk = (
         np.pad(column, [(0, size - len(column))] + [(0, 0)] * (column.ndim - 1)) for column in found
     )
     scores, pulls = jax.device_get(
-        _pulls(victim.model, victim.embeddings, facts, way < len(kg.relations))
+        _pulls(victim.model, victim.embeddings, facts, directed_relation < len(kg.relations))
     )
-    ends, gains = target[::2], scene.gain_directions[row]
+    ends, gains = target[::2], context.gain_directions[row]
     force, gain = np.linalg.norm(pulls, axis=1) + TINY, np.linalg.norm(gains, axis=1) + TINY
     units = pulls / force[:, None] * real[:, None]
     shared = facts[:, 1] == target[1]
@@ -98,7 +105,8 @@ def _pool(scene: Scene, row: int, found: Shortlist, budget: float, own: Springs,
         _log_count(kg.degrees[partner]),
         _log_count(kg.degrees[ends[side]]),
         _log_count(kg.relation_counts[facts[:, 1]]) / 2,
-        way == target[1] + side * len(kg.relations),  # a rival answer to the target's own question
+        directed_relation
+        == target[1] + side * len(kg.relations),  # a rival answer to the target's own question
         partner == ends[1 - side],
         shared,
     ]
@@ -110,13 +118,13 @@ def _pool(scene: Scene, row: int, found: Shortlist, budget: float, own: Springs,
     ]
     slot = np.zeros(size, np.int32)
     for members in (real & (side == 0), real & (side == 1)):
-        slot[members] = np.unique(way[members], return_inverse=True)[1]
-    if scene.cfg.risk == "sum":
+        slot[members] = np.unique(directed_relation[members], return_inverse=True)[1]
+    if context.cfg.risk == "sum":
         budget *= 1 - ROUNDING_ROOM
     # A few principal directions tell which facts pull together, at a fraction of the cost.
     axes = np.linalg.eigh(units.T @ units)[1][:, -PULL_DIMENSIONS:]
     decimals = (budget, about, np.where(real, risk, np.inf), merit, hints, (units @ axes).T)
-    whole = (side, slot, way, partner, shared)
+    whole = (side, slot, directed_relation, partner, shared)
     arrays = [np.array(x, np.int32) for x in whole] + [np.array(x, np.float32) for x in decimals]
     return Pool._make([target, own, *arrays])
 
@@ -132,3 +140,23 @@ def _pulls(model: Model, tables: Embeddings, facts: Array, forward: Array) -> tu
     slopes = jax.vmap(jax.value_and_grad(model.score, (0, 2)))
     scores, (on_head, on_tail) = slopes(heads, tables.relations.take(facts[:, 1]), tails)
     return scores, jnp.where(forward[:, None], on_head, on_tail)
+
+
+def neighbourhoods(rng: np.random.Generator, context: AttackContext) -> LocalFacts:
+    """`[targets, 2 * KEPT]` springs: the facts that join the two ends, and a sample of the rest."""
+    links, shape = context.incidence.links, (len(context.targets), 2, KEPT)
+    places, weights = np.zeros(shape, int), np.zeros(shape, np.float32)
+    for (target, side), anchor in np.ndenumerate(context.anchors):
+        own = rng.permutation(np.arange(*context.incidence.span(anchor)))
+        joins = links.partner[own] == context.anchors[target, 1 - side]
+        ties, others = own[joins][: KEPT // 2], own[~joins]
+        sample = others[: KEPT - len(ties)]
+        kept = slice(len(ties) + len(sample))
+        places[target, side, kept] = np.concatenate([ties, sample])
+        # A tie is met from both of its ends.
+        stands_for = [joins.sum() / max(2 * len(ties), 1), len(others) / max(len(sample), 1)]
+        weights[target, side, kept] = np.repeat(stands_for, [len(ties), len(sample)])
+    directed_relations = links.directed_relation(len(context.kg.relations))
+    columns = (np.indices(shape)[1], directed_relations[places], links.partner[places])
+    whole = (column.astype(np.int32) for column in columns)
+    return LocalFacts._make(column.reshape(len(places), -1) for column in (*whole, weights))

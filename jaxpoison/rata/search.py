@@ -1,5 +1,6 @@
-"""Algorithm 1 for many targets at once: one agent plays, and each keeps its best episode."""
+"""Algorithm 1 of the RATA paper, for many targets at once: each keeps its best episode."""
 
+import dataclasses
 import functools
 import math
 from collections.abc import Callable
@@ -10,28 +11,63 @@ import numpy as np
 from jax import Array
 
 from jaxpoison import hdqn
-from jaxpoison.hdqn.policies import Policy, require_fit, require_kind
-from jaxpoison.kg.data import KnowledgeGraph
-from jaxpoison.kg.neighbourhood import neighbourhoods
-from jaxpoison.kg.oracle import Oracle
-from jaxpoison.kg.scene import REHEARSAL, SEARCH, Scene, check_victim
-from jaxpoison.kg.shortlist import Shortlist, shortlists
-from jaxpoison.kg.spending import conclude, target_budgets
-from jaxpoison.kg.training import fit
-from jaxpoison.kg.victim import Victim, require_finite
-from jaxpoison.parallel.devices import whole
-from jaxpoison.progress import progress_bar
+from jaxpoison._utils.checkpoints import Checkpoint, Folder
+from jaxpoison._utils.logging import progress_bar
+from jaxpoison._utils.seeding import host_rng
+from jaxpoison._utils.sharding import replicate
+from jaxpoison.hdqn.network import Policy, require_fit, require_kind
+from jaxpoison.kg.attacks.budget import conclude, target_budgets
+from jaxpoison.kg.attacks.context import SEARCH, STAND_IN, AttackContext, check_victim
+from jaxpoison.kg.attacks.perturbation import AttackResult
+from jaxpoison.kg.attacks.shortlist import Shortlist, pool_size, shortlists
+from jaxpoison.kg.data.graph import KnowledgeGraph
+from jaxpoison.kg.models.train import fit
+from jaxpoison.kg.models.victim import Victim, require_finite
+from jaxpoison.kg.surrogate.oracle import Oracle
 from jaxpoison.rata.config import Config
 from jaxpoison.rata.environment import Environment, Rules
-from jaxpoison.rata.footprint import MOST_TARGETS_AT_ONCE, search_needs
 from jaxpoison.rata.network import Network
-from jaxpoison.rata.pools import CRITERIA, pools
-from jaxpoison.rata.result import History, Result
-from jaxpoison.seeding import host_rng
-from jaxpoison.storage.checkpoints import Checkpoint, Folder
+from jaxpoison.rata.pools import CRITERIA, neighbourhoods, pools
 
 # Few targets are each played several times a round, or the agent might never try adding a fact.
 FEWEST_EPISODES_AT_ONCE = 8
+MOST_TARGETS_AT_ONCE = 128
+HINTS = 16  # numbers for each candidate
+
+
+@dataclasses.dataclass(frozen=True)
+class History:
+    """`[episodes, targets]` arrays, in the order of play.
+
+    Attributes:
+        gain: how far the oracle's score of the target moved the wanted way.
+        returns: the final reward.
+        facts: how many facts the episode added.
+    """
+
+    gain: np.ndarray
+    returns: np.ndarray
+    facts: np.ndarray
+
+
+@dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
+class Result(AttackResult):
+    """The poison, with the agent that found it.
+
+    Attributes:
+        expected_gain: the oracle's estimate for each target's poison.
+        policy: the Q-networks' parameters, which `attack` can use on other targets.
+        stand_in: the second clean model, which the oracle refitted.
+        steps: facts added, over all episodes.
+        search_seconds: the time that they took, without compilation.
+    """
+
+    expected_gain: np.ndarray
+    policy: Policy
+    stand_in: Victim
+    history: History
+    steps: int
+    search_seconds: float
 
 
 def search(
@@ -47,18 +83,18 @@ def search(
     if policy is not None:
         require_kind(policy, "RATA", {"state", "heads"}, cfg.hidden)
     (victim, stand_in), needs = models, functools.partial(search_needs, kg, cfg)
-    scene = Scene.of(key, kg, cfg, victim, progress, checkpoint, needs)
-    count, recipe = len(scene.targets), (kg, cfg.model, scene.victim.training)
+    context = AttackContext.of(key, kg, cfg, victim, progress, checkpoint, needs)
+    count, spec = len(context.targets), (kg, cfg.model, context.victim.training)
     if stand_in is None:
-        stand_in = fit(scene.stream(REHEARSAL), *recipe, progress=progress, checkpoint=checkpoint)
-    check_victim(stand_in, scene.kg, cfg)
-    init_key, play_key = jax.random.split(scene.stream(SEARCH))
+        stand_in = fit(context.stream(STAND_IN), *spec, progress=progress, checkpoint=checkpoint)
+    check_victim(stand_in, context.kg, cfg)
+    init_key, play_key = jax.random.split(context.stream(SEARCH))
     with progress_bar("rata", cfg.episodes * count, progress, unit="episode") as bar:
         bar.set_postfix_str("shortlisting facts")
-        budgets = target_budgets(scene)
-        lists = shortlists(scene, budgets, CRITERIA)
-        envs = _environments(host_rng(init_key), scene, cfg, stand_in, lists, budgets)
-        saved = Checkpoint(checkpoint, "rata", scene, stand_in, policy)
+        budgets = target_budgets(context)
+        lists = shortlists(context, budgets, CRITERIA)
+        envs = _environments(host_rng(init_key), context, cfg, stand_in, lists, budgets)
+        saved = Checkpoint(checkpoint, "rata", context, stand_in, policy)
         trainer = _trainer(init_key, envs[0], cfg, policy, saved)
         bar.set_postfix_str("")
         with saved:
@@ -75,7 +111,7 @@ def search(
     facts = [found.facts[places[places >= 0]] for found, places in zip(lists, best, strict=True)]
     history = History(gain, returns, (chosen >= 0).sum(axis=-1))
     return Result(
-        **vars(conclude(scene, budgets, facts)),
+        **vars(conclude(context, budgets, facts)),
         expected_gain=np.where(helps, gain[winners], 0),
         policy=trainer.params,
         stand_in=stand_in,
@@ -91,19 +127,20 @@ def _round_size(targets: int) -> int:
 
 def _environments(
     rng: np.random.Generator,
-    scene: Scene,
+    context: AttackContext,
     cfg: Config,
     stand_in: Victim,
     lists: list[Shortlist],
     budgets: np.ndarray,
 ) -> list[Environment]:
     """Equal blocks of targets, which share one program. The last wraps round to the first."""
-    own, oracle = neighbourhoods(rng, scene), Oracle.of(rng, stand_in, scene.kg)
-    rules = Rules.of(cfg, scene.victim.slope, len(scene.kg.relations))
+    own, oracle = neighbourhoods(rng, context), Oracle.of(rng, stand_in, context.kg)
+    rules = Rules.of(cfg, context.victim.slope, len(context.kg.relations))
     blocks = math.ceil(len(lists) / MOST_TARGETS_AT_ONCE)
     rows = np.resize(np.arange(len(lists)), (blocks, math.ceil(_round_size(len(lists)) / blocks)))
     return [
-        whole(Environment.of(rules, oracle, pools(scene, r, lists, budgets, own))) for r in rows
+        replicate(Environment.of(rules, oracle, pools(context, r, lists, budgets, own)))
+        for r in rows
     ]
 
 
@@ -140,3 +177,18 @@ def _play(
         np.reshape(column, (cfg.episodes, -1, *column[0].shape[1:]))
         for column in zip(*played, strict=True)
     ]
+
+
+def search_needs(kg: KnowledgeGraph, cfg: Config, targets: int) -> dict[str, float]:
+    """Bytes, by the setting that would shrink them."""
+    pool, learning = pool_size(kg, cfg, targets), cfg.learning
+    pool, batch = cfg.shortlist or pool, min(targets, MOST_TARGETS_AT_ONCE)
+    transition = HINTS * (min(learning.shortlist or pool, pool) + 32)
+    numbers = {
+        "lower shortlist or targets": pool * (64 * targets + batch * (64 + cfg.hidden)),
+        "lower episodes or targets": 3 * cfg.episodes * targets * (cfg.most_facts + 3),
+        "lower most_facts": 3 * batch * cfg.most_facts * transition,
+        "lower learning.replay_capacity": 2 * learning.replay_capacity * transition,
+        "lower learning.minibatch": learning.minibatch * transition * cfg.hidden // 4,
+    }
+    return {advice: 4.0 * count for advice, count in numbers.items()}

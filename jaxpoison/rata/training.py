@@ -4,15 +4,14 @@ import dataclasses
 
 from jax import Array
 
-from jaxpoison.errors import require
-from jaxpoison.hdqn.policies import Policy
-from jaxpoison.kg.data import KnowledgeGraph
-from jaxpoison.kg.victim import Victim
-from jaxpoison.precision import single_precision
+from jaxpoison._utils.checkpoints import Folder
+from jaxpoison._utils.drivers import single_precision
+from jaxpoison._utils.errors import require
+from jaxpoison.hdqn.network import Policy
+from jaxpoison.kg.data.graph import KnowledgeGraph
+from jaxpoison.kg.models.victim import Victim
 from jaxpoison.rata.config import Config
-from jaxpoison.rata.result import Result
-from jaxpoison.rata.search import search
-from jaxpoison.storage.checkpoints import Folder
+from jaxpoison.rata.search import Result, search
 
 
 @single_precision

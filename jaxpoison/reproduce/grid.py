@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from jaxpoison._utils.cells import Values
 from jaxpoison.reproduce.plots import Plot
-from jaxpoison.storage.cells import Values
 
 # Values by axis. An option replaces a tuple, and picks from a list. Other axes keep their defaults.
 Block = dict[str, Any]

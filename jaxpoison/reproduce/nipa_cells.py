@@ -9,14 +9,13 @@ import jax
 import numpy as np
 
 from jaxpoison import datasets, hdqn, nipa
-from jaxpoison.errors import require
-from jaxpoison.experiments.graphs import METHODS
-from jaxpoison.graph import metrics
-from jaxpoison.graph.data import Graph
-from jaxpoison.graph.evaluation import predictions
-from jaxpoison.graph.injection import inject
+from jaxpoison._utils.cells import Values
+from jaxpoison._utils.errors import require
+from jaxpoison.cli.graphs import METHODS
+from jaxpoison.graph.attacks.perturbation import inject
+from jaxpoison.graph.data.graph import Graph
+from jaxpoison.graph.evaluation import hits, majority_rate, predictions
 from jaxpoison.graph.statistics import statistics
-from jaxpoison.storage.cells import Values
 
 QUICK_EPISODES = 48
 # From the paper's settings towards ours: each step also keeps those before it.
@@ -77,10 +76,10 @@ def measure(cell: Cell, graph: Graph, checkpoint: Path) -> Values:
     labels = graph.labels[graph.idx_test]
 
     def scores(name: str, data: Graph) -> Values:
-        plain, balanced = metrics.hits(predictions(key, data), labels).mean(axis=(0, 2))
+        plain, balanced = hits(predictions(key, data), labels).mean(axis=(0, 2))
         return {name: plain, f"{name}_balanced": balanced}
 
-    values = scores("clean", graph) | {"majority_rate": metrics.majority_rate(labels)}
+    values = scores("clean", graph) | {"majority_rate": majority_rate(labels)}
     if cell.method == "clean":
         sizes = {"nodes": graph.num_nodes, "edges": graph.num_edges, "classes": len(graph.classes)}
         return values | sizes | {"statistics": vars(statistics(graph))}

@@ -4,15 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from jaxpoison.experiments.graphs import METHODS
-from jaxpoison.graph.data import Graph
+from jaxpoison._utils.cells import Values
+from jaxpoison.cli.graphs import METHODS
+from jaxpoison.graph.data.graph import Graph
 from jaxpoison.reproduce import nipa_cells, published
 from jaxpoison.reproduce.grid import Block, Paper, Part
 from jaxpoison.reproduce.nipa_cells import STEPS, VARIANTS, Cell
 from jaxpoison.reproduce.plots import Plot
 from jaxpoison.reproduce.published import RATIOS
 from jaxpoison.reproduce.tables import spread
-from jaxpoison.storage.cells import Values
 
 SMALL = ("cora_ml", "citeseer")
 ALL = (*SMALL, "pubmed", "dblp")

@@ -9,7 +9,7 @@ from typing import Any
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from jaxpoison.storage.cells import Values
+from jaxpoison._utils.cells import Values
 
 MOST_COLUMNS = 3
 

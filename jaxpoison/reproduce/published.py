@@ -3,8 +3,8 @@
 import dataclasses
 from typing import Any
 
+from jaxpoison._utils.cells import Values
 from jaxpoison.graph.statistics import Statistics
-from jaxpoison.storage.cells import Values
 
 # Sun, Wang, Tang, Hsieh and Honavar, WWW 2020: Tables 2 to 5.
 SIZES = {"citeseer": (2110, 3757, 6), "cora_ml": (2810, 7981, 7), "pubmed": (19717, 44324, 3)}

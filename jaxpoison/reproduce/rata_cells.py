@@ -9,9 +9,9 @@ import jax
 import numpy as np
 
 from jaxpoison import baselines, kg, rata
-from jaxpoison.experiments.facts import METHODS
-from jaxpoison.kg.spending import EMPTY_POISON
-from jaxpoison.storage.cells import Values
+from jaxpoison._utils.cells import Values
+from jaxpoison.cli.facts import METHODS
+from jaxpoison.kg.attacks.budget import EMPTY_POISON
 
 VICTIMS = 2  # for each seed
 QUICK: dict[str, Any] = {"targets": 20, "episodes": 12, "training": kg.Training(epochs=3)}

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from jaxpoison.kg.data import KnowledgeGraph
+from jaxpoison._utils.cells import Values
+from jaxpoison.kg.data.graph import KnowledgeGraph
 from jaxpoison.reproduce import published, rata_cells
 from jaxpoison.reproduce.grid import Block, Paper, Part
 from jaxpoison.reproduce.plots import Plot
 from jaxpoison.reproduce.rata_cells import SETTINGS, Cell
 from jaxpoison.reproduce.tables import spread
-from jaxpoison.storage.cells import Values
 
 SEEDS, PERCENTS = (0, 1, 2), (25.0, 50.0, 70.0, 80.0, 90.0, 100.0)
 VICTIMS: Block = {"data": ("wn18", "fb15k"), "model": ["transe", "transr", "distmult"]}

@@ -7,13 +7,13 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from jaxpoison.errors import InputError, require, require_seed
+from jaxpoison._utils.cells import Cells, Values
+from jaxpoison._utils.errors import InputError, require, require_seed
+from jaxpoison._utils.files import write_together
+from jaxpoison._utils.fingerprint import fingerprint
 from jaxpoison.io.runs import require_writable
 from jaxpoison.reproduce import sources, tables
 from jaxpoison.reproduce.grid import Options, Paper
-from jaxpoison.storage.atomic import write_together
-from jaxpoison.storage.cells import Cells, Values
-from jaxpoison.storage.fingerprint import fingerprint
 
 
 def run(

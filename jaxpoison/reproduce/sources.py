@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from jaxpoison import datasets
-from jaxpoison.errors import require
-from jaxpoison.io import npz
-from jaxpoison.kg.data import KnowledgeGraph
+from jaxpoison._utils.errors import require
+from jaxpoison.io.graph import npz
+from jaxpoison.kg.data.graph import KnowledgeGraph
 
 # The paper's text names it, but it has no public address in this form.
 LOCAL_GRAPH = "dblp"

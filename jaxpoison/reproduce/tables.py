@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from jaxpoison.io.sheets import write_sheet
+from jaxpoison._utils.cells import Values
+from jaxpoison._utils.files import Writers
+from jaxpoison.io.tables.sheets import write_sheet
 from jaxpoison.reproduce.grid import Paper, Part
-from jaxpoison.storage.atomic import Writers
-from jaxpoison.storage.cells import Values
 
 QUICK_LABEL = "\nQUICK GRID: shortened runs, which do not stand for the full ones"
 

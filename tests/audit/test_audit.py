@@ -11,9 +11,9 @@ import pytest
 
 import jaxpoison
 from jaxpoison import InputError, audit, cli, datasets, defences
-from jaxpoison.audit import graph_bench, study
+from jaxpoison.audit import graph_backend, study
 from jaxpoison.audit.losses import worse
-from jaxpoison.graph import fitting
+from jaxpoison.graph.models import base
 
 KEY = jax.random.key(0)
 HOSTILE = ["<script>document.title='run'</script>", '=HYPERLINK("x")', "a & b " + "long" * 30]
@@ -38,11 +38,11 @@ def folder(tmp_path_factory, graph):
         raise KeyboardInterrupt
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(graph_bench.GraphBench, "particulars", stop)
+        patch.setattr(graph_backend.GraphBackend, "particulars", stop)
         with pytest.raises(SystemExit, match="130"):
             cli.main(command)
     with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit, match="3"):
-        patch.setattr(fitting, "fit_logits", pytest.fail)
+        patch.setattr(base, "fit_logits", pytest.fail)
         cli.main([*command, "--max-drop", "5"])
     return folder
 

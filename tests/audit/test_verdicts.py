@@ -9,7 +9,7 @@ import pytest
 import jaxpoison
 from jaxpoison import InputError, audit, baselines, cli, datasets, nipa
 from jaxpoison.audit import fact_attacks
-from jaxpoison.audit.fact_bench import FactBench
+from jaxpoison.audit.fact_backend import FactBackend
 
 KEY = jax.random.key(0)
 LOSS, SMALLEST, _, ADVICE = range(4)
@@ -135,6 +135,6 @@ def test_a_callback_is_attacked_through_the_likest_model_and_the_report_says_so(
         return jaxpoison.kg.fit(jax.random.key(seed), data, "distmult").score
 
     monkeypatch.setattr("jaxpoison.audit.transfer.CANDIDATES", ("transe", "distmult"))
-    terms = FactBench(KEY, kg, audit.Config(victims={"mine": distmult}, targets=12), None).terms
+    terms = FactBackend(KEY, kg, audit.Config(victims={"mine": distmult}, targets=12), None).terms
     assert "attacks the built-in distmult" in terms.caveat and terms.caveat in terms.threat_model
     assert "how the victim is trained" not in "".join(terms.threat_model)

@@ -9,10 +9,10 @@ import pytest
 from flax import struct
 
 from jaxpoison import hdqn
+from jaxpoison._utils.timing import Stopwatch
 from jaxpoison.hdqn import acting, trainer
-from jaxpoison.hdqn.loss import Transition, transition_loss
+from jaxpoison.hdqn.learner import Transition, transition_loss
 from jaxpoison.hdqn.replay import Replay
-from jaxpoison.timing import Stopwatch
 
 KEY = jax.random.key(0)
 STATES, FIRST, SECOND = 4, 2, 3

@@ -11,7 +11,7 @@ import pytest
 
 import jaxpoison
 from jaxpoison import InputError, KnowledgeGraph, datasets
-from jaxpoison.io import fact_output, triples
+from jaxpoison.io.kg import fact_output, triples
 
 IDS = np.unique(np.random.default_rng(0).integers((40, 3, 40), size=(300, 3)), axis=0)
 IDS = np.random.default_rng(0).permutation(IDS)[:250].tolist()

@@ -5,7 +5,7 @@ import pytest
 
 import jaxpoison
 from jaxpoison import InputError
-from jaxpoison.io import npz
+from jaxpoison.io.graph import npz
 
 
 @pytest.fixture

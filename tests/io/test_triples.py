@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from jaxpoison import InputError, KnowledgeGraph, datasets
-from jaxpoison.io import fact_output, triples
+from jaxpoison.io.kg import fact_output, triples
 
 FACTS = {
     "train": [("007", "is near", "7"), ("NA", "is near", "Zoë, Jr."), ('"Al" Y', "knows", "東京")],

@@ -7,7 +7,7 @@ import scipy.stats
 
 import jaxpoison
 from jaxpoison.kg import Effect
-from jaxpoison.kg.targets import eligible_targets
+from jaxpoison.kg.attacks.targets import eligible_targets
 
 
 def readings(rng, seeds=3, targets=50):

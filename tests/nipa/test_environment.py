@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import jaxpoison
-from jaxpoison.baselines.wiring import draw_plan
+from jaxpoison.graph.attacks.random import draw_plan
 from jaxpoison.hdqn import Head
 from jaxpoison.nipa.environment import RANDOM_START, Environment, Rules
 from jaxpoison.nipa.network import Structure2Vec
@@ -16,10 +16,10 @@ pytestmark = pytest.mark.exact_products
 KEY = jax.random.key(0)
 
 
-def test_structure2vec_matches_the_dense_formula(graph, setup, arena):
-    plan, module = draw_plan(setup), Structure2Vec(8)
-    embedding, variables = module.init_with_output(KEY, arena.task, plan.edges)
-    weights, poisoned = variables["params"], jaxpoison.inject(graph, setup.poison(plan))
+def test_structure2vec_matches_the_dense_formula(graph, context, problem):
+    plan, module = draw_plan(context), Structure2Vec(8)
+    embedding, variables = module.init_with_output(KEY, problem.task, plan.edges)
+    weights, poisoned = variables["params"], jaxpoison.inject(graph, context.poison(plan))
     looped = poisoned.adjacency().toarray() + np.eye(poisoned.num_nodes)
     own = poisoned.features.to_scipy() @ np.asarray(weights["features"]).T
     pooled = looped / looped.sum(axis=1, keepdims=True) @ np.maximum(own, 0)
@@ -37,9 +37,9 @@ def test_a_head_is_an_mlp_on_the_concatenation():
 
 
 @pytest.mark.parametrize("choose_labels", [True, False])
-def test_a_step_adds_its_edge_and_pays_the_change(graph, cfg, arena, choose_labels):
+def test_a_step_adds_its_edge_and_pays_the_change(graph, cfg, problem, choose_labels):
     rules = Rules.of(dataclasses.replace(cfg, choose_labels=choose_labels, hints=False))
-    env = Environment(arena, rules)
+    env = Environment(problem, rules)
     before = jax.jit(Environment.reset)(env, KEY, RANDOM_START)
     label = (before.labels[2] + 1) % 3
     chosen = (jnp.array(2), jnp.array(17), label)[: env.levels]

@@ -99,7 +99,7 @@ def test_bad_settings(settings, cause):
 
 
 @pytest.mark.parametrize("settings", [{}, {"episodes": 32}, {"episodes": 32, "batch": 128}])
-def test_the_schedule_is_the_same_on_any_device(setup, monkeypatch, settings):
-    on_this = schedule(cfg := nipa.Config(**settings), setup)
+def test_the_schedule_is_the_same_on_any_device(context, monkeypatch, settings):
+    on_this = schedule(cfg := nipa.Config(**settings), context)
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
-    assert schedule(cfg, setup) == on_this and on_this[0] >= 4 and on_this[1] == 8
+    assert schedule(cfg, context) == on_this and on_this[0] >= 4 and on_this[1] == 8

@@ -1,1 +1,0 @@
-"""One command, from a data set's name to a folder of results."""

@@ -1,0 +1,1 @@
+"""What injection attacks share, and those that do not learn."""

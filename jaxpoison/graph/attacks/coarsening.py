@@ -1,0 +1,50 @@
+"""A small graph in a large one's image, on which an agent can afford to learn."""
+
+import numpy as np
+import scipy.sparse as sp
+
+from jaxpoison.graph.attacks.budget import GROUP_SIZE
+from jaxpoison.graph.data.graph import Graph
+from jaxpoison.graph.data.raw import RawGraph
+
+MOST_CLASSES = 6
+FEWEST_LABELLED, MOST_LABELLED_SHARE = 60, 0.4
+
+
+def coarsen(rng: np.random.Generator, graph: Graph, beliefs: np.ndarray) -> Graph:
+    """Runs of nodes of one class and like degree become one node each, which keeps their share
+    of the edges. Degrees, homophily and features carry over, as they would not to a subgraph.
+
+    Unlabelled nodes take their class from the attacker's `[classes, nodes]` `beliefs`.
+    """
+    kinds = beliefs[:, : graph.num_nodes].argmax(axis=0)
+    known = np.concatenate([graph.idx_train, graph.idx_val])
+    kinds[known] = graph.positions(known)
+    is_kept = np.isin(kinds, np.argsort(-np.bincount(kinds), kind="stable")[:MOST_CLASSES])
+    degrees = np.bincount(graph.edges.ravel(), minlength=graph.num_nodes)
+    order = np.lexsort((rng.random(graph.num_nodes), degrees, kinds))
+    order = order[is_kept[order]]
+    size = min(GROUP_SIZE, len(order))
+    runs = np.empty(graph.num_nodes, int)
+    runs[order] = np.arange(len(order)) * size // len(order)
+    members = order[np.searchsorted(runs[order], np.arange(size))]
+    # An edge to a class that is left out goes to a random node.
+    runs[~is_kept] = rng.integers(size, size=(~is_kept).sum())
+    arcs = np.concatenate([graph.edges, graph.edges[:, ::-1]])
+    arcs = arcs[is_kept[arcs[:, 0]] & (_rank(arcs[:, 0], degrees) < _rank(arcs[:, 1], degrees))]
+    # Evenly along the ends of lower degree, so that few of those are left with no edge.
+    arcs = runs[arcs[np.lexsort((rng.random(len(arcs)), runs[arcs[:, 0]]))]]
+    arcs = arcs[np.linspace(0, len(arcs), len(arcs) * size // len(order), False, dtype=int)]
+    adjacency = sp.csr_array((np.ones(len(arcs)), tuple(arcs.T)), (size, size))
+    rows = graph.features.to_scipy()[members]
+    rows = rows[:, np.unique(rows.indices)]
+    share = len(graph.idx_train) / graph.num_nodes
+    labelled = int(min(max(share * size, FEWEST_LABELLED), MOST_LABELLED_SHARE * size))
+    parts = np.split(rng.permutation(size), [labelled, 2 * labelled])
+    split = dict(zip(("idx_train", "idx_val", "idx_test"), parts, strict=True))
+    raw_graph = RawGraph.of_matrices(adjacency, rows, kinds[members], split=split, subject=None)
+    return Graph.of(raw_graph, 0)
+
+
+def _rank(nodes: np.ndarray, degrees: np.ndarray) -> np.ndarray:
+    return degrees[nodes] * len(degrees) + nodes

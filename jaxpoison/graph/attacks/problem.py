@@ -1,0 +1,85 @@
+"""An injection attack on the device: what its episodes share, and the state of one."""
+
+from typing import Any, Self
+
+import jax
+import numpy as np
+from flax import struct
+from jax import Array
+
+from jaxpoison.graph.attacks.budget import Budget
+from jaxpoison.graph.models.task import Task
+from jaxpoison.graph.ops.propagation import Edits
+from jaxpoison.graph.surrogate.influence import Influence
+from jaxpoison.graph.surrogate.linear import Linear, Surrogate
+from jaxpoison.graph.surrogate.objective import Objective
+
+
+class Plan(struct.PyTreeNode):
+    """A poison's edges, and labels as positions in `Graph.classes`."""
+
+    edges: Any
+    labels: Any
+
+
+class InjectionProblem(struct.PyTreeNode):
+    """The device's view of an attack: the graph with its injected nodes still unlinked."""
+
+    task: Task
+    objective: Objective
+    surrogate: Surrogate
+    budget: Budget
+    first_labels: Array  # [classes, injected]: ways to label all injected nodes to one end
+    labelled: bool = struct.field(pytree_node=False)
+
+    def poisoned(self, edits: Edits, labels: Array) -> Task:
+        """The task with these edges and injected labels."""
+        if not self.labelled:
+            return self.task.replace(edits=edits)
+        train_labels = self.task.train_labels.at[-self.budget.nodes :].set(labels)
+        return self.task.replace(edits=edits, train_labels=train_labels)
+
+    def planned(self, plan: Plan) -> Task:
+        return self.poisoned(self.task.adjacency.edits(plan.edges), plan.labels)
+
+    def labels_by_size(self) -> np.ndarray:
+        """The classes, largest first by the attacker's beliefs."""
+        return np.argsort(-np.asarray(self.objective.beliefs).sum(axis=1), kind="stable")
+
+    def random_labels(self, key: Array) -> Array:
+        if self.budget.label_pool is not None:
+            return jax.random.permutation(key, self.budget.label_pool)
+        return jax.random.randint(key, (self.budget.nodes,), 0, self.task.num_classes)
+
+
+class SearchState(struct.PyTreeNode):
+    edits: Edits
+    labels: Array
+    fit: Linear
+    influence: Influence
+
+    @classmethod
+    def of(
+        cls, problem: InjectionProblem, edits: Edits, labels: Array, before: Self | None = None
+    ) -> Self:
+        """Fit from scratch, or on from `before`."""
+        task = problem.poisoned(edits, labels)
+        fit = problem.surrogate.fit(task, before.fit if before else None)
+        earlier = before.influence if before else None
+        return cls(
+            edits,
+            labels,
+            fit,
+            Influence.of(problem.surrogate, task, fit, problem.objective, earlier),
+        )
+
+    @classmethod
+    def first(cls, problem: InjectionProblem, labels: Array) -> Self:
+        return cls.of(
+            problem, Edits.empty(problem.task.adjacency.degree, problem.budget.edges), labels
+        )
+
+    def outcome(self, problem: InjectionProblem) -> tuple[Plan, Array]:
+        """The plan, and the errors that the surrogate expects of it."""
+        errors = problem.objective.soft_errors(problem.surrogate.logits(self.fit))
+        return Plan(self.edits.edges, self.labels), errors

@@ -1,0 +1,100 @@
+"""The paper's two baselines that never look at a model."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from jax import Array
+
+from jaxpoison._utils.checkpoints import Folder
+from jaxpoison._utils.drivers import single_precision
+from jaxpoison._utils.seeding import host_rng
+from jaxpoison._utils.timing import Stopwatch
+from jaxpoison.graph.attacks.config import AttackConfig
+from jaxpoison.graph.attacks.context import AttackContext
+from jaxpoison.graph.attacks.perturbation import AttackResult
+from jaxpoison.graph.attacks.problem import Plan
+from jaxpoison.graph.data.convert import GraphLike
+
+FIRST_TRIES = 8
+
+
+def draw_plan(context: AttackContext, by_degree: bool = True) -> Plan:
+    """Random labels, and edges from a random injected node to a partner, drawn `by_degree` or not.
+
+    Partners are drawn until one is legal, so an edge's cost does not grow with the graph.
+    """
+    graph, budget, rng = context.graph, context.budget, host_rng(context.search_key)
+    real, injected = np.split(np.arange(budget.real + budget.nodes), [budget.real])
+    density = 2 * graph.num_edges / budget.real**2
+    inner_edges = rng.binomial(budget.nodes * (budget.nodes - 1) // 2, density)
+    edges = np.concatenate([graph.edges, np.zeros((budget.edges, 2), int)])
+    room = np.concatenate(
+        [np.full(budget.real, np.inf), np.broadcast_to(budget.caps, budget.nodes)]
+    )
+    # An edge between two injected nodes uses room twice, and must leave enough to finish.
+    spare = room[injected].sum() - budget.edges
+    linked = {node: {node} for node in injected}
+
+    def legal(partners: np.ndarray) -> np.ndarray:
+        is_open = (room[partners] > 0) & ((partners < budget.real) | (spare > 0))
+        partners = partners[is_open & budget.admits(source, partners)]
+        return np.array([node for node in partners if node not in linked[source]])
+
+    for count in range(budget.edges):
+        source = _draw(rng, injected, lambda nodes: nodes[room[nodes] > 0])
+        inner = injected if count < inner_edges else real
+        preferred = edges[: graph.num_edges + count].ravel() if by_degree else inner
+        if (partner := _draw(rng, preferred, legal)) is None:
+            partner = _draw(rng, real, legal)
+        edges[graph.num_edges + count] = source, partner
+        room[[source, partner]] -= 1
+        linked[source].add(partner)
+        if partner >= budget.real:
+            linked[partner].add(source)
+            spare -= 1
+    if budget.label_pool is not None:
+        return Plan(edges[graph.num_edges :], rng.permutation(budget.label_pool))
+    return Plan(edges[graph.num_edges :], rng.integers(len(graph.classes), size=budget.nodes))
+
+
+def _draw(rng: np.random.Generator, pool: np.ndarray, legal: Callable) -> Any:
+    """A uniform draw from the entries of `pool` that `legal` keeps, or None."""
+    tries = FIRST_TRIES
+    while tries < len(pool):
+        if len(found := legal(pool[rng.integers(len(pool), size=tries)])):
+            return found[0]
+        tries *= FIRST_TRIES
+    return rng.choice(found) if len(found := legal(pool)) else None
+
+
+def _attack(context: AttackContext, by_degree: bool) -> AttackResult:
+    with Stopwatch() as watch:
+        poison = context.poison(draw_plan(context, by_degree))
+    return AttackResult(poison=poison, steps=context.budget.edges, search_seconds=watch.run_seconds)
+
+
+@single_precision
+def random(
+    key: Array,
+    graph: GraphLike,
+    cfg: AttackConfig = AttackConfig(),
+    *,
+    progress: bool = False,
+    checkpoint: Folder = None,
+) -> AttackResult:
+    """Random labels; links among injected nodes at the graph's density, the rest to real nodes."""
+    return _attack(AttackContext.of(key, graph, cfg), by_degree=False)
+
+
+@single_precision
+def preferential(
+    key: Array,
+    graph: GraphLike,
+    cfg: AttackConfig = AttackConfig(),
+    *,
+    progress: bool = False,
+    checkpoint: Folder = None,
+) -> AttackResult:
+    """Random labels; each link goes to a node drawn in proportion to its degree."""
+    return _attack(AttackContext.of(key, graph, cfg), by_degree=True)

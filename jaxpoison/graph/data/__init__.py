@@ -1,0 +1,1 @@
+"""`Graph`: building, checking, splitting and converting it."""

@@ -1,0 +1,151 @@
+"""NetworkX graphs, in and out. Only `to_networkx` imports it."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from jaxpoison._utils.errors import InputError, require
+from jaxpoison._utils.logging import unread
+from jaxpoison.graph.data.graph import Graph
+from jaxpoison.graph.data.labels import is_same_partition
+from jaxpoison.graph.data.raw import RawGraph
+from jaxpoison.graph.data.reading import Reading
+from jaxpoison.graph.data.split import PARTS, WORDS, from_fields, part_named
+from jaxpoison.graph.data.validation import on_host
+
+LABELS, FEATURES = ("label", "y"), ("features", "x")
+FLAGS = {"None", "False", "True", "0", "1", "0.0", "1.0"}
+
+
+@dataclasses.dataclass(frozen=True)
+class _Source:
+    network: Any
+    label: str = LABELS[0]
+    widths: tuple[tuple[str, int | None], ...] = ()  # each feature attribute; None for a scalar
+    words: str = "split"
+    masks: tuple[tuple[str, str], ...] = ()  # each mask attribute, and its part
+
+
+def from_networkx(
+    network: Any,
+    label: str | None = None,
+    features: str | Sequence[str] | None = None,
+    seed: int = 0,
+    **options: Any,
+) -> Graph:
+    """Read any kind of NetworkX graph from its nodes' attributes.
+
+    Args:
+        network: the split, if any, is an attribute of words or one mask for each part.
+        label: the attribute of the labels; by default `label` or `y`.
+        features: one attribute or several, of numbers or vectors; by default `features` or `x`.
+        seed: draws the missing parts of the split.
+        options: `unlabelled`, `bins`, `many_classes`, `ignore_columns` and `keep_columns`, as in
+            `datasets.load`.
+
+    Returns:
+        The checked graph.
+    """
+    ids, rows = list(network), [row for _, row in network.nodes(data=True)]
+    present, reading = {name: None for row in rows for name in row}, Reading.of(**options)
+
+    def values(name: str) -> np.ndarray:
+        return np.fromiter((row.get(name) for row in rows), object, len(rows))
+
+    if label is None:
+        label = next((name for name in LABELS if name in present), LABELS[0])
+        for other in ("class", "target") if label in present else ():
+            require(
+                other not in present or is_same_partition(values(label), values(other)),
+                f"two attributes may hold the classes; give label={label!r} or label={other!r}",
+            )
+    if features is None:
+        features = [name for name in FEATURES if name in present][:1]
+    names = [features] if isinstance(features, str) else list(features)
+    for name in (label, *names):
+        require(name in present, f"no node has the attribute {name!r}; there are {list(present)}")
+    blocks = [_feature(name, ids, rows) for name in names]
+    widths = [block.shape[1] if block.ndim == 2 else None for block in blocks]
+    widths_by_name = tuple(zip(names, widths, strict=True))
+    others = {
+        str(name): values(name) for name in present if name not in (label, *names, "injected")
+    }
+    masks = {name: part for name in others if (part := part_named(name))}
+    masks = {n: p for n, p in masks.items() if set(map(str, others[n])) <= FLAGS}
+    fields = {n: each.astype(bool) if n in masks else each for n, each in others.items()}
+    fields = {n: each for n, each in fields.items() if n in masks or not part_named(n)}
+    split, used, _ = from_fields(fields, len(ids), seed)
+    words = next((name for name in used if name not in masks), "split")
+    number, edges = {node: i for i, node in enumerate(ids)}, [*network.edges(data="weight")]
+    raw_graph = RawGraph(
+        size=len(ids),
+        ends=([number[edge[0]] for edge in edges], [number[edge[1]] for edge in edges]),
+        weights=np.array([1 if weight is None else weight for *_, weight in edges], object),
+        directed=network.is_directed(),
+        features=np.column_stack(blocks) if blocks else None,
+        labels=values(label),
+        split=split,
+        injected=[i for i, row in enumerate(rows) if row.get("injected") is True],
+        ids=ids,
+        source=_Source(network.copy(), label, widths_by_name, words, tuple(masks.items())),
+        reading=reading,
+        ours="injected" in present and bool(used),
+        columns=[f"{n}[{i}]" if w else str(n) for n, w in widths_by_name for i in range(w or 1)],
+        roles={"label": [label], "split": used},
+        other_label="If another attribute holds the classes, give its name as label. ",
+        changes=unread("attribute", [name for name in others if name not in used]),
+    )
+    return Graph.of(raw_graph, seed)
+
+
+def to_networkx(graph: Graph) -> Any:
+    """With each node's `split` and whether it is `injected`.
+
+    A graph that came from NetworkX keeps its class, its attributes and its own edges.
+    """
+    import networkx as nx
+
+    source = graph.source
+    if isinstance(source, _Source):
+        network, known = source.network.copy(), len(source.network)
+    else:
+        widths = () if graph.featureless else ((FEATURES[0], graph.features.shape[1]),)
+        source, network, known = _Source(None, widths=widths), nx.Graph(), 0
+    ids, labels = graph.node_ids, graph.label_names
+    if known and graph.origin:
+        labels = [*map(graph.origin.as_written, labels)]
+    rows = graph.features.to_scipy()[known:].toarray() if source.widths else None
+    for node in range(known, graph.num_nodes):
+        attributes, start = {} if labels[node] is None else {source.label: labels[node]}, 0
+        for name, width in source.widths:
+            values = rows[node - known, start : start + (width or 1)]  # type: ignore[index]
+            attributes[name], start = values if width else values.item(), start + len(values)
+        network.add_nodes_from([(ids[node], attributes)])
+    edges = [(ids[one], ids[other]) for one, other in graph.edges_from(known).tolist()]
+    network.add_edges_from(edges + [edge[::-1] for edge in edges] * network.is_directed())
+    nx.set_node_attributes(network, dict.fromkeys(ids, False), "injected")
+    nx.set_node_attributes(network, {ids[i]: True for i in graph.idx_injected}, "injected")
+    for part in PARTS:
+        members = [ids[i] for i in getattr(graph, part)]
+        nx.set_node_attributes(network, dict.fromkeys(members, WORDS[part][0]), source.words)
+    for name, part in source.masks:
+        nx.set_node_attributes(
+            network, dict(zip(ids, graph.mask(part).tolist(), strict=True)), name
+        )
+    return network
+
+
+def _feature(name: str, ids: list[Any], rows: list[dict[str, Any]]) -> np.ndarray:
+    values: list[np.ndarray] = []
+    for node, row in zip(ids, rows, strict=True):
+        value = np.asarray(on_host(row.get(name)))
+        alike = not values or value.shape == values[0].shape
+        if value.dtype.kind not in "biuf" or value.ndim > 1 or not alike:
+            raise InputError(
+                f"{name!r} of node {node!r} must be a number, or a vector as long as the other "
+                f"nodes', not {row.get(name)!r:.60}"
+            )
+        values.append(value)
+    return np.stack(values)

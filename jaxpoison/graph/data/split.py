@@ -1,0 +1,130 @@
+"""The paper's random 10/10/80 split, and the words that name its parts."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from jaxpoison._utils.errors import InputError, require
+from jaxpoison.graph.data import validation
+
+LABELLED_SHARE = 0.1
+HELD_OUT_SHARE_OF_TRAINING = 0.2
+PARTS = ("idx_train", "idx_val", "idx_test")
+MASKS = dict(zip(PARTS, ("train_mask", "val_mask", "test_mask"), strict=True))
+UNUSED = "unused"  # beside the parts: the nodes that a split excludes in so many words
+WORDS = {
+    "idx_train": ("train", "training", "trn"),
+    "idx_val": ("val", "valid", "validation", "validate", "dev", "eval"),
+    "idx_test": ("test", "testing", "tst", "holdout"),
+    UNUSED: (UNUSED, "unlabelled", "unlabeled", "unknown", "excluded", "ignore", "other"),
+    None: ("", "none", "nan", "na", "<na>", "null"),
+}
+PART_OF = {word: part for part, words in WORDS.items() for word in words}
+_AROUND = "is|in|masks?|idx|index|indices|ids?|nodes?|set|split|flag"
+_PART_NAME = re.compile(
+    rf"(?:{_AROUND})?({'|'.join(w for p in PARTS for w in WORDS[p])})(?:{_AROUND})*"
+)
+
+
+def complete_split(
+    labels: np.ndarray, given: dict[str, np.ndarray], seed: int
+) -> dict[str, np.ndarray]:
+    """Draw the parts that `given` lacks.
+
+    Once it has training and test nodes, the others were left out on purpose, and validation nodes
+    come out of the training ones. Until then, the others are all there is to draw from. The draw is
+    not stratified, since that would let test labels shape the training set.
+    """
+    require(seed >= 0, f"seed must not be negative, but is {seed}")
+    free, rng = labels >= 0, np.random.default_rng(seed)
+    share = max(round(LABELLED_SHARE * int(free.sum())), 1)
+    for part in given.values():
+        free[part] = False
+    is_closed = "idx_train" in given and "idx_test" in given
+    pool = rng.permutation(np.flatnonzero(free & (not is_closed)))
+    parts = {name: given[name] for name in PARTS if name in given}
+    for name, size in zip(PARTS, (share, share, len(pool)), strict=True):
+        if name not in parts:
+            parts[name], pool = np.sort(pool[:size]), pool[size:]
+    for name in PARTS[1:]:
+        if name not in given and not len(parts[name]) and len(parts["idx_train"]) > 1:
+            count = max(round(HELD_OUT_SHARE_OF_TRAINING * len(parts["idx_train"])), 1)
+            held, train = np.split(rng.permutation(parts["idx_train"]), [count])
+            parts |= {"idx_train": np.sort(train), name: np.sort(held)}
+    return parts
+
+
+def part_named(name: object) -> str | None:
+    """The part that a name such as `train_mask`, `is_valid` or `test_idx` stands for."""
+    match = _PART_NAME.fullmatch(re.sub(r"[\W_]", "", str(name).casefold()))
+    return PART_OF[match[1]] if match else None
+
+
+def are_words(values: Iterable[Any], is_one_file_of_many: bool = False) -> bool:
+    """Whether these distinct values are a split's, whatever their column is called."""
+    parts = {PART_OF.get(str(each).strip().lower(), "?") for each in values}
+    named = parts & set(PARTS)
+    if "?" in parts:
+        return len(named) > 1 and "idx_train" in named
+    # Alone, "valid" is more often a status.
+    return bool(named) and (named != {"idx_val"} or is_one_file_of_many)
+
+
+def from_words(
+    words: Sequence[Any], where: Callable[[int], str], advice: str = ""
+) -> dict[str, np.ndarray]:
+    """The parts that a word for each node names. `where` says where a node stands in its source."""
+    codes = {}
+    for word in dict.fromkeys(words):
+        if (plain := str(word).strip().lower()) not in PART_OF:
+            place = where(list(words).index(word))
+            raise InputError(
+                f"{place} has the split {word!r}; use train, val, test or nothing{advice}"
+            )
+        codes[word] = [*WORDS].index(PART_OF[plain])
+    places = np.array([codes[word] for word in words])
+    return {p: np.flatnonzero(places == i) for i, p in enumerate([*PARTS, UNUSED]) if i in places}
+
+
+def from_fields(
+    fields: Mapping[str, Any], size: int, seed: int
+) -> tuple[dict[str, np.ndarray], list[str], list[str]]:
+    """The split among named arrays, the names that gave it, and what to say of it.
+
+    A field is a mask, node numbers, a word for each node, or a mapping of those. Of masks that
+    hold several splits, `seed` picks one.
+    """
+    split: dict[str, np.ndarray] = {}
+    names: list[str] = []
+    notes: list[str] = []
+    for name, field in fields.items():
+        if isinstance(field, Mapping):
+            found, _, more = from_fields(field, size, seed)
+        elif part := part_named(name):
+            values, more = np.asarray(validation.on_host(field)), []
+            if values.ndim == 2 and len(values) == size and (count := values.shape[1]):
+                values = values[:, seed % count]
+                more = [f"{count} splits given, of which number {seed % count} is used"] * (
+                    count > 1
+                )
+            is_mask = values.shape == (size,) and np.isin(values, (0, 1)).all()
+            found = {part: validation.node_numbers(name, values != 0 if is_mask else values, size)}
+        elif _holds_words(name, field, size):
+            found, more = from_words(list(field), f"node {{}} of {name}".format), []
+        else:
+            continue
+        for part in found.keys() & split.keys():
+            same = np.array_equal(np.sort(found[part]), np.sort(split[part]))
+            require(same, f"{name} and {' and '.join(names)} give different splits; keep one")
+        split, names, notes = split | found, names + [name] * bool(found), more or notes
+    return split, names, notes
+
+
+def _holds_words(name: str, field: Any, size: int) -> bool:
+    is_list = isinstance(field, list | tuple) or getattr(field, "ndim", 0) == 1
+    if not is_list or len(field) != size:
+        return False
+    is_text = isinstance(next((each for each in field if each is not None), None), str)
+    return name == "split" or (is_text and are_words(set(map(str, field))))

@@ -1,0 +1,58 @@
+"""GNNGuard (Zhang and Zitnik, 2020), with a fixed memory between its layers."""
+
+import dataclasses
+from typing import ClassVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxpoison.graph.data.graph import Graph
+from jaxpoison.graph.data.similarity import Similarity
+from jaxpoison.graph.models import gcn
+from jaxpoison.graph.models.base import Passes, dropout
+from jaxpoison.graph.models.task import Task
+from jaxpoison.graph.ops.segments import Arcs
+
+
+@dataclasses.dataclass(frozen=True)
+class GNNGuard(gcn.TwoLayers):
+    """A GCN that weighs each edge by its ends' cosine in that layer, and cuts it below `threshold`.
+
+    The second layer keeps `memory` of the first one's weights.
+    """
+
+    reads_edits: ClassVar[bool] = False
+    threshold: float = 0.1
+    memory: float = 0.5
+
+    def task(self, graph: Graph) -> Task:
+        arcs = Arcs.of(graph)
+        ends = np.stack([arcs.senders, arcs.receivers], axis=1)
+        cosines = jnp.asarray(Similarity.among(graph).along(ends)[:, None], jnp.float32)
+        return Task.of(graph).replace(extras=(arcs, cosines))
+
+    def passes(self, params: gcn.Params, task: Task, key: Array) -> Passes:
+        (arcs, cosines), nodes = task.extras, len(task.edits.degree)
+
+        def weigh(cosines: Array) -> tuple[Array, Array]:
+            kept = jnp.where(cosines >= self.threshold, cosines, 0)
+            own = 1 / (1 + arcs.total(jnp.float32(kept > 0), nodes))
+            return kept * arcs.received((1 - own) / arcs.total(kept, nodes).clip(1e-9)), own
+
+        def mix(weights: tuple[Array, Array], values: Array, bias: Array) -> Array:
+            rows = weights[1] * values.T + arcs.total(weights[0] * arcs.sent(values.T), nodes)
+            return rows.T + bias[:, None]
+
+        first = weigh(cosines)
+        hidden = jax.nn.relu(mix(first, params.hidden_weights @ task.features, params.hidden_bias))
+        units = jax.lax.stop_gradient(hidden.T)
+        units /= jnp.linalg.norm(units, axis=1, keepdims=True) + 1e-9
+        fresh = weigh((arcs.sent(units) * arcs.received(units)).sum(axis=1, keepdims=True))
+        second = jax.tree.map(lambda a, b: self.memory * a + (1 - self.memory) * b, first, fresh)
+        both = dropout(key, hidden, self.dropout), hidden
+        return Passes(*(mix(second, params.output_weights @ h, params.output_bias) for h in both))
+
+    def numbers(self, graph: Graph) -> int:
+        return super().numbers(graph) + 8 * self.hidden * graph.num_edges

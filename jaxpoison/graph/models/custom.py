@@ -1,0 +1,84 @@
+"""A user's JAX or Flax node classifier, as a model that the package can train."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import jax.numpy as jnp
+import jraph
+import numpy as np
+from jax import Array
+
+from jaxpoison._utils.errors import require
+from jaxpoison.graph.data.graph import Graph
+from jaxpoison.graph.models.base import Model, Passes
+from jaxpoison.graph.models.task import Task
+
+# A guess, since the model's insides are unknown.
+NUMBERS_FOR_A_NODE_OR_EDGE = 128
+
+
+@dataclasses.dataclass(frozen=True)
+class Classifier(Model):
+    """Pure functions of a `jraph.GraphsTuple`, such as a Flax module's `init` and `apply`.
+
+    The tuple's `nodes` are the dense features, unscaled. It has both directions of every edge and
+    no self-loops. During a search it also has one padding node, which owns the unused edges.
+
+    Attributes:
+        init: `(key, graph) -> params`.
+        apply: `(params, graph) -> [nodes, classes]` scores, in the order of `Graph.classes`.
+        apply_in_training: `(params, graph, key)`, if it differs, as with dropout. It may return
+            `(scores, state)` as Flax does with `mutable=`; `state` then updates `params`.
+    """
+
+    ignores_padding: ClassVar[bool] = False
+
+    init: Callable[[Array, jraph.GraphsTuple], Any]
+    apply: Callable[[Any, jraph.GraphsTuple], Any]
+    apply_in_training: Callable[[Any, jraph.GraphsTuple, Array], Any] | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(callable(self.init) and callable(self.apply), "init and apply must be functions")
+
+    def task(self, graph: Graph) -> Task:
+        rows = graph.features.to_scipy().astype(np.float32).toarray()
+        return Task.of(graph).replace(extras=(jnp.asarray(rows), jnp.asarray(graph.edges)))
+
+    def first_params(self, key: Array, task: Task) -> Any:
+        return self.init(key, _as_jraph(task))
+
+    def passes(self, params: Any, task: Task, key: Array) -> Passes:
+        graph, state = _as_jraph(task), None
+        noisy = clean = self.apply(params, graph)
+        if self.apply_in_training:
+            noisy = self.apply_in_training(params, graph, key)
+            if type(noisy) is tuple:
+                noisy, state = noisy
+        return Passes(_scores(noisy, graph, task), _scores(clean, graph, task), state)
+
+    def numbers(self, graph: Graph) -> int:
+        nodes, features = graph.features.shape
+        return nodes * features + NUMBERS_FOR_A_NODE_OR_EDGE * (nodes + 2 * graph.num_edges)
+
+
+def _as_jraph(task: Task) -> jraph.GraphsTuple:
+    rows, edges = task.extras
+    if len(task.edits.edges):
+        # Unused slots of the log name the node after the last.
+        rows, edges = jnp.pad(rows, ((0, 1), (0, 0))), jnp.concatenate([edges, task.edits.edges])
+    senders, receivers = jnp.concatenate([edges, edges[:, ::-1]]).T
+    sizes = jnp.array([len(rows)]), jnp.array([len(senders)])
+    return jraph.GraphsTuple(rows, None, receivers, senders, None, *sizes)
+
+
+def _scores(output: Any, graph: jraph.GraphsTuple, task: Task) -> Array:
+    scores = output.nodes if isinstance(output, jraph.GraphsTuple) else output
+    shape, classes = list(getattr(scores, "shape", ())), task.num_classes
+    require(
+        len(shape) == 2 and shape[0] == len(graph.nodes) and shape[1] >= classes,
+        f"the classifier must give [{len(graph.nodes)}, {classes}] scores, one for each node and "
+        f"class, not {shape or type(scores).__name__}",
+    )
+    return scores[: len(task.edits.degree), :classes].T

@@ -1,0 +1,37 @@
+"""A classifier that reads only the features."""
+
+import dataclasses
+
+import jax
+from jax import Array
+
+from jaxpoison.graph.data.graph import Graph
+from jaxpoison.graph.data.scaling import standardise
+from jaxpoison.graph.models import gcn
+from jaxpoison.graph.models.base import Passes, dropout
+from jaxpoison.graph.models.shortcuts import Shortcuts
+from jaxpoison.graph.models.task import Task
+
+
+@dataclasses.dataclass(frozen=True)
+class MLP(gcn.TwoLayers):
+    """Two layers that ignore the edges: the floor that a graph model should beat."""
+
+    def task(self, graph: Graph) -> Task:
+        return Task.of(graph).replace(
+            shortcuts=Shortcuts.of(graph, standardise(graph.features.to_scipy()))
+        )
+
+    def passes(self, params: gcn.Params, task: Task, key: Array) -> Passes:
+        return self._from(params, key, *[params.hidden_weights @ task.features] * 2)
+
+    def labelled_passes(self, params: gcn.Params, task: Task, key: Array) -> Passes:
+        if task.shortcuts is None:
+            return super().labelled_passes(params, task, key)
+        weights, shortcuts = params.hidden_weights, task.shortcuts
+        return self._from(params, key, shortcuts.at_train(weights), shortcuts.at_val(weights, task))
+
+    def _from(self, params: gcn.Params, key: Array, *inputs: Array) -> Passes:
+        noisy, clean = (jax.nn.relu(each + params.hidden_bias[:, None]) for each in inputs)
+        both = dropout(key, noisy, self.dropout), clean
+        return Passes(*(params.output_weights @ h + params.output_bias[:, None] for h in both))

@@ -1,0 +1,53 @@
+"""SGC (Wu et al., 2019): a GCN without its hidden layer."""
+
+import dataclasses
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxpoison.graph.data.graph import Graph
+from jaxpoison.graph.models import gcn
+from jaxpoison.graph.models.base import Model, Passes, uniform
+from jaxpoison.graph.models.shortcuts import Shortcuts, dense_rows
+from jaxpoison.graph.models.task import Task
+from jaxpoison.graph.ops.propagation import normalised
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class SGC(Model):
+    """Softmax regression on features propagated `hops` times."""
+
+    learning_rate: float = 0.2
+    weight_decay: float = 5e-5
+    epochs: int = 100
+    hops: int = 2
+
+    def task(self, graph: Graph) -> Task:
+        task, step = Task.of(graph), normalised(graph.adjacency()).astype(np.float32)
+        if (rows := dense_rows(task)) is None:
+            return task
+        for _ in range(self.hops):
+            rows = step @ rows
+        return task.replace(shortcuts=Shortcuts.of(graph, rows))
+
+    def labelled_passes(self, params: Any, task: Task, key: Array) -> Passes:
+        if task.shortcuts is None:
+            return super().labelled_passes(params, task, key)
+        both = task.shortcuts.at_train(params[0]), task.shortcuts.at_val(params[0], task)
+        return Passes(*(scores + params[1] for scores in both))
+
+    def first_params(self, key: Array, task: Task) -> Any:
+        shape = task.num_classes, task.features.shape[0]
+        return uniform(key, shape, shape[1]), jnp.zeros((task.num_classes, 1))
+
+    def passes(self, params: Any, task: Task, key: Array) -> Passes:
+        # The weights come first, since there are far fewer classes than features.
+        scores = params[0] @ task.features
+        for _ in range(self.hops):
+            scores = task.propagate(scores)
+        return Passes(scores + params[1], scores + params[1])
+
+    def numbers(self, graph: Graph) -> int:
+        return gcn.Config(hidden=len(graph.classes)).numbers(graph)

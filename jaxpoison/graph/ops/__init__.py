@@ -1,0 +1,1 @@
+"""Products and reductions on the device."""

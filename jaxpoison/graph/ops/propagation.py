@@ -1,0 +1,139 @@
+"""The normalised adjacency of Eq. 5, for a shared graph plus an episode's own edges.
+
+On the device, nodes run along the last axis: `[channels, nodes]`. With a handful of classes, that
+is what lets sums and softmaxes over the classes vectorise.
+"""
+
+from typing import Any, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import scipy.sparse as sp
+from flax import struct
+from jax import Array
+
+from jaxpoison.graph.ops.sparse import Chunks, SparseMatrix, times_rows, to_device
+
+
+class Edits(struct.PyTreeNode):
+    """A fixed-size log of added edges. Unused slots name a node past the last one."""
+
+    edges: Array  # [slots, 2]
+    degree: Array  # [nodes], counting shared edges, added edges and the self-loop
+    count: Array
+
+    @classmethod
+    def empty(cls, degree: Array, slots: int) -> Self:
+        return cls(jnp.full((slots, 2), len(degree), jnp.int32), degree, jnp.zeros((), jnp.int32))
+
+    def add(self, first: Array, second: Array) -> Self:
+        pair = jnp.stack([first, second], dtype=jnp.int32)
+        return type(self)(
+            self.edges.at[self.count].set(pair), self.degree.at[pair].add(1), self.count + 1
+        )
+
+    def extend(self, first: Array, second: Array, wanted: Array) -> tuple[Self, Array]:
+        """With the `wanted` edges, as far as there are slots; and which of them those were."""
+        slots = self.count + jnp.cumsum(wanted) - 1
+        added, pairs = wanted & (slots < len(self.edges)), jnp.stack([first, second], axis=1)
+        edges = self.edges.at[jnp.where(added, slots, len(self.edges))].set(pairs, mode="drop")
+        degree = self.degree.at[pairs].add(jnp.float32(added)[:, None], mode="drop")
+        return type(self)(edges, degree, self.count + added.sum()), added
+
+    def neighbours(self, node: Array) -> Array:
+        """A mask of the nodes that the log links to `node`."""
+        size = len(self.degree)
+        others = jnp.where(self.edges == node, self.edges[:, ::-1], size)
+        return jnp.zeros(size, bool).at[others.min(axis=1)].set(True, mode="drop")
+
+
+class Adjacency(struct.PyTreeNode):
+    """A + I of the graph that all episodes share. Methods take the episode's `Edits`."""
+
+    matrix: Chunks | Array
+    degree: Array
+
+    @classmethod
+    def of(cls, adjacency: sp.csr_array, real: int) -> Self:
+        """Nodes from number `real` on are injected."""
+        looped = (adjacency + sp.eye_array(adjacency.shape[0], dtype=np.float32)).tocsr()
+        matrix = to_device(looped, (real, real), adjacency.nnz - adjacency[:real, :real].nnz)
+        rows = matrix.by_row if isinstance(matrix, SparseMatrix) else matrix
+        return cls(rows, jnp.asarray(looped.sum(axis=1), jnp.float32))
+
+    def edits(self, edges: Array | None = None) -> Edits:
+        """The log that holds `edges`; by default, none."""
+        if edges is None:
+            return Edits.empty(self.degree, 0)
+        degree = self.degree.at[edges.ravel()].add(1, mode="drop")
+        return Edits(edges, degree, (edges[:, 0] < len(degree)).sum())
+
+    def neighbour_sum(self, edits: Edits, values: Array) -> Array:
+        """values @ (A + I), added edges included."""
+        return _scaled_sum(self.matrix, edits.edges, jnp.ones_like(edits.degree), values)
+
+    @jax.jit  # so that a step's many calls are traced once
+    def propagate(self, edits: Edits, values: Array) -> Array:
+        """values @ D^-1/2 (A + I) D^-1/2."""
+        return _scaled_sum(self.matrix, edits.edges, jax.lax.rsqrt(edits.degree), values)
+
+
+@jax.custom_vjp
+def _scaled_sum(matrix: Chunks | Array, edges: Array, scale: Array, values: Array) -> Array:
+    """values @ S (A + I) S, for the diagonal S of `scale`."""
+    return _episode_sums(matrix, edges[None], scale[None], values[None])[0]
+
+
+def _forward(*inputs: Any) -> tuple[Array, tuple]:
+    sums = _scaled_sum(*inputs)
+    return sums, (*inputs, sums)
+
+
+def _backward(kept: tuple, grad: Array) -> tuple:
+    matrix, edges, scale, values, sums = kept
+    returned = _scaled_sum(matrix, edges, scale, grad)
+    return None, None, (grad * sums + returned * values).sum(axis=0) / scale, returned
+
+
+_scaled_sum.defvjp(_forward, _backward)
+
+
+@jax.custom_batching.custom_vmap
+def _episode_sums(matrix: Chunks | Array, edges: Array, scales: Array, values: Array) -> Array:
+    """For `[episodes, channels, nodes]` values, as one wide product.
+
+    All is done with the nodes first, so the transposes between two calls in a row cancel.
+    """
+    episodes, channels, nodes = values.shape
+    scales = jnp.repeat(scales, channels, axis=0).T
+    table = values.reshape(-1, nodes).T * scales
+    sums = times_rows(matrix, table)
+    if edges.size:
+        # Each episode's part of a row becomes a row of its own. Unused slots stay out of range.
+        ends = edges * episodes + jnp.arange(episodes)[:, None, None]
+        sent = table.reshape(-1, channels).at[ends[..., ::-1].ravel()].get(mode="clip")
+        rows = sums.reshape(-1, channels).at[ends.ravel()]
+        sums = rows.add(sent, mode="drop", wrap_negative_indices=False).reshape(nodes, -1)
+    return (sums * scales).T.reshape(values.shape)
+
+
+@_episode_sums.def_vmap
+def _batched_sums(size: int, batched: list, matrix: Any, *inputs: Array) -> tuple[Array, bool]:
+    """A batch that shares the matrix becomes more episodes."""
+    if any(jax.tree.leaves(batched[0])):
+        axes = jax.tree.map(lambda is_batched: 0 if is_batched else None, batched)
+        return jax.vmap(_episode_sums.fun, tuple(axes))(matrix, *inputs), True
+    stacks = [
+        each if is_batched else jnp.broadcast_to(each, (size, *each.shape))
+        for each, is_batched in zip(inputs, batched[1:], strict=True)
+    ]
+    merged = (each.reshape(size * each.shape[1], *each.shape[2:]) for each in stacks)
+    return _episode_sums(matrix, *merged).reshape(stacks[-1].shape), True
+
+
+def normalised(adjacency: sp.csr_array) -> sp.csr_array:
+    """D^-1/2 (A + I) D^-1/2, on the host."""
+    looped = adjacency + sp.eye_array(adjacency.shape[0])
+    scale = sp.diags_array(looped.sum(axis=1) ** -0.5)
+    return (scale @ looped @ scale).tocsr()

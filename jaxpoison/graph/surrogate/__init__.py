@@ -1,0 +1,1 @@
+"""The linear model that attacks refit in place of the victim."""

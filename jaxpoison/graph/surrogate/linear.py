@@ -1,0 +1,132 @@
+"""The fast surrogate: softmax regression on twice-propagated features, the GCN without its ReLU.
+
+One new edge moves the optimum only a little, so a refit starts from the last step's weights and
+runs a few preconditioned conjugate gradient iterations. All episodes share the features, the clean
+graph and the preconditioner, so a batch costs one wide sparse product for each pass.
+"""
+
+from collections.abc import Callable
+from typing import Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import struct
+from jax import Array
+
+from jaxpoison.graph.data.graph import Graph
+from jaxpoison.graph.models.task import Task
+from jaxpoison.graph.ops.classwise import columns
+from jaxpoison.graph.ops.sparse import Matrix, features_to_device, times_transposed
+from jaxpoison.graph.surrogate.conditioning import condition
+
+COLD_ITERATIONS = 40
+WARM_ITERATIONS = 2
+# A typical p (1 - p) of a fitted model, for the preconditioner.
+CURVATURE = 0.1
+TINY = 1e-20
+
+
+def softmax_jvp(probabilities: Array, change: Array) -> Array:
+    """How the softmax over axis 0 moves with its logits; the Hessian of the cross-entropy."""
+    return probabilities * (change - (probabilities * change).sum(axis=0, keepdims=True))
+
+
+def at_training_nodes(task: Task, values: Array) -> Array:
+    """`[channels, training nodes]` as `[channels, nodes]`, zero elsewhere."""
+    zeros = jnp.zeros((len(values), len(task.edits.degree)), values.dtype)
+    return zeros.at[:, task.idx_train].set(values)
+
+
+class Linear(struct.PyTreeNode):
+    """Weights W, with W X after no, one and two propagations, each `[classes, nodes]`."""
+
+    weights: Array
+    hop0: Array
+    hop1: Array
+    hop2: Array
+
+    @classmethod
+    def spread(cls, task: Task, weights: Array, hop0: Array) -> Self:
+        hop1 = task.propagate(hop0)
+        return cls(weights, hop0, hop1, task.propagate(hop1))
+
+    def at(self, nodes: Array) -> Self:
+        """The outputs at some nodes only."""
+        return type(self)(self.weights, *columns((self.hop0, self.hop1, self.hop2), nodes))
+
+
+class Surrogate(struct.PyTreeNode):
+    """What all episodes share. Methods take a `Task` that holds the episode's edges and labels."""
+
+    features: Matrix  # [features, nodes]
+    stiff: Array  # [directions, features]; the preconditioner is I - stiff.T @ stiff
+    penalty: Array
+    temperature: Array
+    factors: Array  # [features]: what conditioning multiplied each by
+
+    @classmethod
+    def of(cls, rng: np.random.Generator, graph: Graph, penalty: float, temperature: float) -> Self:
+        features, factors, sketch = condition(rng, graph)
+        penalty *= len(graph.idx_train)
+        stiff = sketch / np.sqrt(np.square(sketch).sum(axis=1, keepdims=True) + penalty / CURVATURE)
+        parts = (jnp.asarray(part, jnp.float32) for part in (stiff, penalty, temperature, factors))
+        return cls(features_to_device(features, graph.num_real), *parts)
+
+    def fit(self, task: Task, previous: Linear | None = None) -> Linear:
+        """Fit from scratch, or refit from the `previous` step's fit."""
+        targets = jax.nn.one_hot(task.train_labels, task.num_classes, axis=0)
+
+        def cross_entropy(logits: Array) -> tuple[Array, Array]:
+            probabilities = jax.nn.softmax(logits, axis=0)
+            return at_training_nodes(task, probabilities - targets), probabilities
+
+        return self.minimise(task, cross_entropy, previous, WARM_ITERATIONS)
+
+    def logits(self, fit: Linear) -> Array:
+        return fit.hop2 / self.temperature
+
+    def minimise(
+        self,
+        task: Task,
+        derivatives: Callable[[Array], tuple[Array, Array]],
+        previous: Linear | None,
+        warm_iterations: int,
+    ) -> Linear:
+        """Lower a loss of the outputs plus penalty * |W|^2 / 2, by Polak-Ribiere with Newton steps.
+
+        From the training nodes' outputs, `derivatives` gives the loss's gradient at all nodes and
+        the probabilities that set its Hessian.
+        """
+
+        def iterate(_: int, carry: tuple) -> tuple:
+            model, direction, last_gradient, last_norm = carry
+            grad, probabilities = derivatives(model.hop2[:, task.idx_train])
+            gradient = times_transposed(task.propagate(task.propagate(grad)), self.features)
+            gradient += self.penalty * model.weights
+            # The subtraction cancels to a few digits, so it needs them all on an accelerator.
+            with jax.default_matmul_precision("highest"):
+                scaled = gradient - gradient @ self.stiff.T @ self.stiff
+            norm = (scaled * gradient).sum()
+            momentum = jnp.maximum(norm - (scaled * last_gradient).sum(), 0) / last_norm
+            direction = momentum * direction - scaled
+            line = Linear.spread(task, direction, direction @ self.features)
+            change = line.hop2[:, task.idx_train]
+            curvature = (change * softmax_jvp(probabilities, change)).sum()
+            curvature += self.penalty * jnp.square(direction).sum()
+            step = -(gradient * direction).sum() / (curvature + TINY)
+            model = jax.tree.map(lambda value, change: value + step * change, model, line)
+            return model, direction, gradient, norm + TINY
+
+        zeros, outputs = (
+            jnp.zeros((task.num_classes, size), jnp.float32) for size in self.features.shape
+        )
+        history = zeros, zeros, jnp.ones((), jnp.float32)
+        if previous is None:
+            blank = Linear(zeros, outputs, outputs, outputs)
+            return jax.lax.fori_loop(0, COLD_ITERATIONS, iterate, (blank, *history))[0]
+        # Unrolled, so that XLA fuses across the few iterations and copies no loop state.
+        carry = Linear.spread(task, previous.weights, previous.hop0), *history
+        for number in range(warm_iterations):
+            carry = iterate(number, carry)
+        return carry[0]

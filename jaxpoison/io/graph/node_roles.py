@@ -1,0 +1,188 @@
+"""Which columns of a graph's two tables hold the ids, the labels, the split and the ends."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from jaxpoison._utils.errors import InputError, require
+from jaxpoison._utils.logging import option
+from jaxpoison.graph.data.labels import MISSING, could_be_classes, is_same_partition
+from jaxpoison.graph.data.reading import Reading
+from jaxpoison.graph.data.split import MASKS, WORDS, part_named
+from jaxpoison.io.graph.features import counts_rows, is_id_heading
+from jaxpoison.io.tables.columns import Schema, compounds, plain
+from jaxpoison.io.tables.names import canonical
+from jaxpoison.io.tables.numbers import Numbers
+from jaxpoison.io.tables.table import Table
+
+LABELS = ("label", "class", "labels", "y", "target", "class_label", "node_label", "ml_target")
+NODES = Schema(
+    "node_columns",
+    {
+        "id": ("id", "node_id", "node", "vertex", "vertex_id", "name", "index", "unnamed_0", ""),
+        "label": LABELS,
+        "split": ("split",),
+        "injected": ("injected",),
+        **{mask: (mask,) for mask in MASKS.values()},
+    },
+    required=("id", "label"),
+    examples=("id,label,...", "id,...,label"),
+)
+_STARTS, _ENDS = ("source", "src", "from", "start"), ("target", "dst", "to", "destination", "end")
+EDGES = Schema(
+    "edge_columns",
+    {
+        "source": (*_STARTS, *compounds(_STARTS, "id", "node"), "node1", "id1"),
+        "target": (*_ENDS, *compounds(_ENDS, "id", "node"), "node2", "id2"),
+        "weight": ("weight",),
+    },
+    required=("source", "target"),
+    examples=("source,target,weight",),
+)
+FLAGS = {"", "0", "1", "0.0", "1.0", "true", "false"}
+
+
+def with_headers(nodes: Table, edges: Table) -> tuple[Table, Table]:
+    """A first row that names no node of the other table is a header, whatever its words."""
+    nodes.require_roles()
+    if not nodes.has_header and len(nodes) > 2:
+        name, label = (nodes.text(role) for role in NODES.required)
+        ends = [canonical(edges.text(role)[1:]) for role in EDGES.required]
+        is_linked = any(pc.index(each, canonical(name[:1])[0]).as_py() >= 0 for each in ends)
+        is_lone = (
+            label[0].as_py().lower() not in MISSING and pc.index(label[1:], label[0]).as_py() < 0
+        )
+        if not is_linked and (is_lone or nodes.starts_with_words()):
+            nodes = nodes.under_first_row()
+    if edges.is_by_place:
+        edges = _with_ends(edges, canonical(nodes.text("id")))
+    return nodes, edges
+
+
+def _with_ends(edges: Table, ids: pa.ChunkedArray) -> Table:
+    """Under a header of unknown words, the ends are the two columns that hold nothing but nodes."""
+    if not edges.has_header and len(edges) > 1:
+        first = pa.array([edges.text(role)[0].as_py() for role in EDGES.required])
+        is_node = pc.is_in(canonical(first), ids).true_count
+        if not is_node and not pc.any(pc.match_substring_regex(first, r"^[\d.]+$")).as_py():
+            edges = edges.under_first_row()
+    if edges.has_header and edges.spare() and not edges.schema.order:
+        named = edges.schema.named(edges.cells.column_names)
+        ends = [
+            i
+            for i in range(edges.cells.num_columns)
+            if i != named.get("weight") and not edges.schema.is_spared(edges.cells.field(i).name)
+            if pc.all(pc.is_in(canonical(edges.text(i)), ids)).as_py()
+        ]
+        if len(ends) == 2:
+            return edges.with_roles(**named | {"source": ends[0], "target": ends[1]})
+    edges.require_roles()
+    return edges
+
+
+def with_id(nodes: Table, edges: Table) -> Table:
+    """Of several columns of ids, the one by which the edges name the nodes."""
+    headings, current = nodes.cells.column_names, nodes.roles["id"]
+    rivals = [
+        i
+        for i in nodes.spare()
+        if is_id_heading(headings[i]) or plain(headings[i]) in ("name", "node", "index")
+    ]
+    if not rivals or "id" in nodes.schema.headings or nodes.schema.order:
+        return nodes
+    chunks = [chunk for role in EDGES.required for chunk in edges.text(role).chunks]
+    ends = canonical(pc.unique(pa.chunked_array(chunks, pa.string())))
+
+    def fits(column: int) -> bool:
+        ids = canonical(nodes.text(column))
+        return pc.all(pc.is_in(ends, ids)).as_py() and len(pc.unique(ids)) == len(ids)
+
+    fitting = [column for column in rivals if fits(column)]
+    if fits(current):
+        fitting = [current] + [
+            column
+            for column in fitting
+            if is_id_heading(headings[column])
+            and not canonical(nodes.text(column)).equals(canonical(nodes.text(current)))
+            and not _counts_rows(nodes, column)
+        ]
+    require(
+        len(fitting) < 2,
+        f"{nodes.path}: the edges may name the nodes by more than one column; give "
+        + " or ".join(nodes.schema.advice(id=headings[column]) for column in fitting),
+    )
+    return nodes.with_roles(id=fitting[0]) if fitting else nodes
+
+
+def other_labels(nodes: Table, real: np.ndarray, reading: Reading) -> list[int]:
+    """The other columns that are headed as labels are. None is a feature.
+
+    Unless the user has said which holds the classes, they must agree in the `real` rows.
+    """
+    headings = nodes.cells.column_names
+    names = {*map(plain, LABELS)} - {"y" if "x" in map(plain, headings) else ""}
+    others = [i for i in nodes.spare() if plain(headings[i]) in names]
+    classes = {i: cells for i in others if (cells := _as_classes(nodes, i)) is not None}
+    if "label" not in nodes.schema.headings and not nodes.schema.order and not reading.bins:
+        own = nodes.text("label").to_numpy()[real]
+        rivals = [i for i, cells in classes.items() if not is_same_partition(own, cells[real])]
+        choices = [headings[i] for i in (nodes.roles["label"], *rivals)]
+        require(
+            not rivals,
+            f"{nodes.path}: the classes may be in {' or '.join(map(repr, choices))}; give "
+            + " or ".join(nodes.schema.advice(label=each) for each in choices),
+        )
+    return list(classes)
+
+
+def with_split(nodes: Table) -> Table:
+    """With the split's column, or its masks, under whatever headings they have."""
+    headings, schema = nodes.cells.column_names, nodes.schema
+    nodes = nodes.with_split_column()
+    masks = {
+        MASKS[part]: i
+        for i in reversed(nodes.spare())
+        if (part := part_named(headings[i])) and MASKS[part] not in nodes.roles
+        if set(pc.unique(pc.utf8_lower(nodes.text(i))).to_pylist()) <= FLAGS
+    }
+    # A heading such as "test" or "valid" may as well be a feature's.
+    bare = {mask: i for mask, i in masks.items() if plain(headings[i]) in sum(WORDS.values(), ())}
+    if bare and "split" in nodes.roles:
+        parts = {MASKS.get(part): rows for part, rows in nodes.parts().items()}
+        for mask, i in bare.items():
+            if not np.array_equal(np.flatnonzero(Numbers(nodes).flags(i)), parts.get(mask, ())):
+                del masks[mask]
+    elif "train_mask" not in {*masks, *nodes.roles}:
+        masks = {mask: i for mask, i in masks.items() if mask not in bare}
+    elif bare and _are_doubtful(nodes, masks):
+        names = {mask: headings[i] for mask, i in bare.items()}
+        raise InputError(
+            f"{nodes.path}: the column {' or '.join(map(repr, names.values()))} may be a mask of "
+            f"the split, or a feature; give {schema.advice(**names)} "
+            f"or {option('keep_columns', [*names.values()])}"
+        )
+    return nodes.with_roles(**masks)
+
+
+def _are_doubtful(nodes: Table, masks: Mapping[str, int]) -> bool:
+    """One column alone says little, and those that overlap are no split."""
+    every: Sequence[int] = [
+        *masks.values(),
+        *(nodes.roles[m] for m in MASKS.values() if m in nodes.roles),
+    ]
+    return len(every) < 2 or np.sum([Numbers(nodes).flags(i) for i in every], axis=0).max() > 1
+
+
+def _counts_rows(nodes: Table, column: int) -> bool:
+    values = Numbers(nodes).read(column, may_be_text=True)
+    return values is not None and counts_rows(values)
+
+
+def _as_classes(nodes: Table, column: int) -> np.ndarray | None:
+    if pa.types.is_nested(nodes.cells.field(column).type):
+        return None
+    cells = nodes.text(column)
+    codes = pc.index_in(cells, pc.unique(cells)).to_numpy()
+    return cells.to_numpy() if codes.any() and could_be_classes(codes) else None

@@ -1,0 +1,259 @@
+"""A graph from a table of nodes and a table of edges."""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import scipy.sparse as sp
+
+from jaxpoison._utils.errors import InputError, naming, require
+from jaxpoison._utils.logging import counted, listed, option, unread
+from jaxpoison.graph.data.graph import Graph
+from jaxpoison.graph.data.raw import RawGraph
+from jaxpoison.graph.data.reading import Reading
+from jaxpoison.graph.data.split import MASKS
+from jaxpoison.io.graph import node_roles, split_files
+from jaxpoison.io.graph.feature_lists import FeatureLists
+from jaxpoison.io.graph.features import Block, Features
+from jaxpoison.io.graph.node_roles import EDGES, NODES
+from jaxpoison.io.tables import files
+from jaxpoison.io.tables.columns import UNNAMED, Schema, Stated, plain
+from jaxpoison.io.tables.names import canonical
+from jaxpoison.io.tables.numbers import Numbers
+from jaxpoison.io.tables.table import Table, require_headings
+
+
+@dataclasses.dataclass(frozen=True)
+class Source:
+    """The files as they came, and the columns that were read as features, after any `lists`."""
+
+    nodes: Table
+    edges: Table
+    features: Sequence[Block]
+    lists_both_ways: bool
+    lists: FeatureLists | None = None
+    paths: Sequence[Path] = ()
+
+
+def read_files(
+    paths: Sequence[Path], seed: int, node_columns: Stated, edge_columns: Stated, reading: Reading
+) -> Graph:
+    """From the tables of nodes and of edges, and from any features or split beside them."""
+    nodes, edges = map(Table.read, paths, _schemas(node_columns, edge_columns, reading))
+    return _graph(paths[0].parent, nodes, edges, seed, reading)
+
+
+def from_frames(
+    nodes: Any,
+    edges: Any,
+    seed: int = 0,
+    node_columns: Stated = None,
+    edge_columns: Stated = None,
+    **options: Any,
+) -> Graph:
+    """Read two data frames of pandas, Polars or Arrow.
+
+    Args:
+        nodes, edges: with the columns of `nodes.csv` and `edges.csv`.
+        seed: draws the missing parts of the split.
+        node_columns, edge_columns: the columns' order or headings, as in `datasets.load`.
+        options: `unlabelled`, `bins`, `many_classes`, `ignore_columns` and `keep_columns`, as in
+            `datasets.load`.
+
+    Returns:
+        The checked graph.
+    """
+    reading = Reading.of(**options)
+    schemas = _schemas(node_columns, edge_columns, reading)
+    with naming("nodes"):
+        node_table = Table.of(Path("nodes"), nodes, schemas[0])
+    with naming("edges"):
+        edge_table = Table.of(Path("edges"), edges, schemas[1])
+    return _graph(None, node_table, edge_table, seed, reading)
+
+
+def _schemas(nodes: Stated, edges: Stated, reading: Reading) -> tuple[Schema, Schema]:
+    ignored = reading.ignore_columns
+    return NODES.stating(nodes, ignored + reading.keep_columns), EDGES.stating(edges, ignored)
+
+
+def _graph(folder: Path | None, nodes: Table, edges: Table, seed: int, reading: Reading) -> Graph:
+    require(len(nodes), f"{nodes.path} holds no node")
+    require(len(edges), f"{edges.path} holds no edge")
+    nodes, edges = node_roles.with_headers(nodes, edges)
+    nodes = node_roles.with_split(node_roles.with_id(nodes, edges))
+    ids, headings = _ids(nodes), nodes.cells.column_names
+    edges, ends = _ends(edges, ids, nodes.path.name)
+    numbers, labels = Numbers(nodes), nodes.text("label").to_numpy()
+    split, split_names, paths = _split(folder, numbers, ids)
+    injected = _injected(numbers, labels, split)
+    lists, matrices = None, []
+    path = folder and files.feature_file(edges.path)
+    if path and (read := FeatureLists.read(path, ids)):
+        lists, matrices, paths = read[0], [read[1]], [*paths, path]
+    holds_targets = bool(lists) and files.stem_of(nodes.path).endswith("target")
+    found = _features(numbers, ~injected, reading, only_kept=holds_targets)
+    numbered = [*map(str, range(matrices[0].shape[1]))] if lists else []
+    blocks = found.blocks if (own := found.matrix()) is not None else []
+    matrices += [own] if blocks else []
+    # An entry of a vector goes by its own name, and a category by its column's.
+    columns = numbered + [
+        name if kind == "vector" else headings[i] for i, kind, names in blocks for name in names
+    ]
+    require_headings([nodes, edges], reading.ignore_columns + reading.keep_columns, columns)
+    used = {*nodes.roles.values(), *(block.column for block in blocks)}
+    paths = [nodes.path, edges.path, *paths] if folder else []
+    if nodes.dialect:
+        dialect = dataclasses.replace(nodes.dialect, decimal=numbers.decimal_mark())
+        nodes = dataclasses.replace(nodes, dialect=dialect)
+    kept = [headings[i] for i in nodes.columns_named(reading.keep_columns)]
+    raw_graph = RawGraph(
+        size=len(ids),
+        ends=ends,
+        weights=_weights(edges) if "weight" in edges.roles else None,
+        features=sp.hstack(matrices, "csr") if matrices[1:] else next(iter(matrices), None),
+        labels=labels,
+        split=split,
+        injected=injected,
+        ids=ids.to_pylist(),
+        feature_names=[f"x{i}" for i in numbered] + [n for block in blocks for n in block.names],
+        source=Source(nodes, edges, blocks, _lists_both_ways(*ends), lists, paths),
+        reading=dataclasses.replace(
+            reading,
+            ignore_columns=tuple(set(reading.ignore_columns) & set(columns)),
+            keep_columns=tuple(dict.fromkeys([*reading.keep_columns, *kept])),
+        ),
+        ours="injected" in nodes.roles,
+        columns=columns,
+        categories=found.categories,
+        ignored=reading.ignore_columns,
+        roles={
+            **{role: [headings[nodes.roles[role]]] for role in NODES.required},
+            "split": split_names,
+            "features": [lists.path.name] if lists else [],
+        },
+        other_label=_other_label(nodes),
+        changes=[
+            *nodes.changes,
+            *edges.changes,
+            *_feature_notes(found, headings),
+            *unread("node column", [h for i, h in enumerate(headings) if i not in used]),
+            *unread("edge column", edges.unused()),
+            *(files.left_unread(folder, paths) if folder else ()),
+        ],
+        subject=folder or "graph",
+    )
+    with naming(raw_graph.subject):
+        return Graph.of(raw_graph, seed)
+
+
+def _ids(nodes: Table) -> pa.Array:
+    last_id, last_label = (nodes.text(role)[-1].as_py() for role in NODES.required)
+    require(
+        last_label or plain(last_id) not in ("total", "totals", "sum"),
+        f"{nodes.where(len(nodes) - 1)} looks like a row of totals; remove it, or give it a label",
+    )
+    ids = nodes.filled("id").combine_chunks()
+    firsts = pc.index_in(*[canonical(ids)] * 2).to_numpy()
+    for row in np.flatnonzero(firsts != np.arange(len(ids)))[:1]:
+        raise InputError(f"{nodes.where(row)} repeats the id {ids[row].as_py()!r}")
+    return ids
+
+
+def _ends(edges: Table, ids: pa.Array, nodes_name: str) -> tuple[Table, tuple[Any, Any]]:
+    """The table, with each id's text held once if it can be, and the node numbers of the ends."""
+    names = pa.chunked_array(
+        edges.filled("source").chunks + edges.filled("target").chunks, pa.string()
+    )
+    found = pc.index_in(names, ids)
+    if is_respelled := found.null_count:
+        found = pc.index_in(canonical(names), canonical(ids))
+    numbers = found.fill_null(-1).to_numpy().reshape(2, -1)
+    for row in np.flatnonzero((numbers < 0).any(axis=0))[:1]:
+        name = names[row + len(edges) * int(numbers[0, row] >= 0)].as_py()
+        raise InputError(f"{edges.where(row)} names the node {name!r}, which {nodes_name} lacks")
+    if edges.dialect and not is_respelled:
+        for role, column in zip(EDGES.required, numbers, strict=True):
+            edges = edges.with_column(role, pa.DictionaryArray.from_arrays(column, ids))
+    return edges, (numbers[0], numbers[1])
+
+
+def _split(
+    folder: Path | None, numbers: Numbers, ids: pa.Array
+) -> tuple[dict[str, np.ndarray], list[str], list[Path]]:
+    """The given parts, the columns or files that gave them, and those files."""
+    nodes = numbers.table
+    split = nodes.parts() if "split" in nodes.roles else {}
+    for part, mask in MASKS.items():
+        if mask in nodes.roles and (flags := numbers.flags(nodes.roles[mask])).any():
+            split[part] = np.flatnonzero(flags)
+    if folder and not split:
+        split, paths = split_files.read(folder, ids)
+        return split, [path.name for path in paths], paths
+    roles = [role for role in ("split", *MASKS.values()) if role in nodes.roles]
+    return split, [nodes.cells.field(nodes.roles[role]).name for role in roles], []
+
+
+def _injected(numbers: Numbers, labels: np.ndarray, split: dict[str, np.ndarray]) -> np.ndarray:
+    nodes = numbers.table
+    if "injected" not in nodes.roles:
+        return np.zeros(len(nodes), bool)
+    flags = numbers.flags(nodes.roles["injected"])
+    for row in np.setdiff1d(np.flatnonzero(flags & (labels != "")), split.get("idx_train", []))[:1]:
+        raise InputError(
+            f"{nodes.where(row)} is marked as injected, but is no training node; "
+            "if that column is a feature, give it another name"
+        )
+    return flags
+
+
+def _features(numbers: Numbers, real: np.ndarray, reading: Reading, only_kept: bool) -> Features:
+    """`only_kept` is for MUSAE's target.csv, whose columns are other things to predict."""
+    nodes, found = numbers.table, Features(numbers, real)
+    kept = set(nodes.columns_named(reading.keep_columns)) - set(nodes.roles.values())
+    spare = set(nodes.spare()) - set(node_roles.other_labels(nodes, real, reading))
+    for column in sorted(kept if only_kept else kept | spare):
+        heading = nodes.cells.field(column).name
+        if column in kept or not UNNAMED.fullmatch(plain(heading)):
+            try:
+                found.read(column, column in kept)
+            except InputError as error:
+                leave = option("ignore_columns", [*reading.ignore_columns, heading])
+                raise InputError(f"{error}. Or leave the column out with {leave}") from error
+    return found
+
+
+def _feature_notes(found: Features, headings: Sequence[str]) -> list[str]:
+    notes = counted(found.blanks, "blank feature cell", "filled in")
+    for kind, fate in ("category", "one-hot categories"), ("date", "days since 1970"):
+        names = [headings[block.column] for block in found.blocks if block.kind == kind]
+        notes += [f"{listed(names)} read as {fate}"] * bool(names)
+    return notes
+
+
+def _other_label(nodes: Table) -> str:
+    if nodes.schema.order or not nodes.spare():
+        return ""
+    return f"If another column holds the classes, give {nodes.schema.advice(label='HEADING')}. "
+
+
+def _weights(edges: Table) -> np.ndarray:
+    """0, 1, or 2 for any other. No model reads them, so none need be a well-formed number."""
+    zero, one = (
+        pc.match_substring_regex(edges.text("weight"), pattern).to_numpy()
+        for pattern in (r"^[+-]?0([.,]0*)?$", r"^(1([.,]0*)?)?$")
+    )
+    return 2 - 2 * zero.astype(np.int8) - one
+
+
+def _lists_both_ways(starts: np.ndarray, ends: np.ndarray) -> bool:
+    """Whether, at a few nodes, most edges have their reverse listed too."""
+    some = np.unique(starts[:: max(len(starts) // 64, 1)])
+    out, back = np.isin(starts, some), np.isin(ends, some)
+    there = set(zip(starts[out].tolist(), ends[out].tolist(), strict=True))
+    returning = set(zip(ends[back].tolist(), starts[back].tolist(), strict=True))
+    return 2 * len(there & returning) > len(there)

@@ -1,0 +1,96 @@
+"""Graphs as `.npz` files of CSR parts."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from jaxpoison._utils.arrays import read_arrays, require_version
+from jaxpoison._utils.errors import naming, require
+from jaxpoison._utils.logging import unread
+from jaxpoison.graph.data import validation
+from jaxpoison.graph.data.graph import Graph
+from jaxpoison.graph.data.raw import RawGraph
+from jaxpoison.graph.data.reading import Reading
+from jaxpoison.graph.data.split import PARTS, from_fields, part_named
+
+FORMAT_VERSION = 1
+MOST_GIB = 8
+CSR_PARTS = ("data", "indices", "indptr", "shape")
+KEYS = {
+    *(f"{matrix}_{part}" for matrix in ("adj", "attr") for part in CSR_PARTS),
+    *("attr_matrix", "labels", "idx_injected", "format_version", "split"),
+}
+
+
+def is_npz(path: Path) -> bool:
+    with path.open("rb") as file:
+        return path.suffix.lower() == ".npz" or file.read(4) == b"PK\x03\x04"
+
+
+def read(
+    path: Path, seed: int = 0, largest_component: bool = False, reading: Reading = Reading()
+) -> Graph:
+    """The graph in `path`. `seed` draws whichever parts of the split the file lacks."""
+    with naming(path):
+        keys = _Keys()
+        arrays = read_arrays(path, keys, MOST_GIB)
+        rest = {"subject": path, "reading": reading, "changes": unread("field", keys.refused)}
+        return _to_graph(arrays, seed, largest_component, rest)
+
+
+class _Keys:
+    """The keys to read. It notes the others."""
+
+    def __init__(self) -> None:
+        self.refused: list[object] = []
+
+    def __contains__(self, key: object) -> bool:
+        is_wanted = key in KEYS or bool(part_named(key))
+        self.refused += [key] * (not is_wanted)
+        return is_wanted
+
+
+def _matrix(arrays: Mapping[str, np.ndarray], prefix: str, name: str) -> sp.csr_array:
+    keys = [f"{prefix}_{part}" for part in CSR_PARTS]
+    missing = [key for key in keys if key not in arrays]
+    require(not missing, f"it lacks {', '.join(missing)}")
+    return validation.sparse_rows(f"{name} ({prefix}_*)", *(arrays[key] for key in keys))
+
+
+def _to_graph(
+    arrays: Mapping[str, np.ndarray], seed: int, largest_component: bool, rest: dict[str, Any]
+) -> Graph:
+    require_version(arrays, FORMAT_VERSION)
+    adjacency = _matrix(arrays, "adj", "adjacency")
+    features: Any = arrays.get("attr_matrix")
+    if any(f"attr_{part}" in arrays for part in CSR_PARTS):
+        features = _matrix(arrays, "attr", "features")
+    require("labels" in arrays, "it lacks labels")
+    labels = arrays["labels"]
+    if largest_component:
+        _, component = sp.csgraph.connected_components(adjacency, directed=False)
+        keep = np.flatnonzero(component == np.bincount(component).argmax())
+        features = None if features is None else features[keep]
+        raw_graph = RawGraph.of_matrices(
+            adjacency[keep][:, keep], features, labels[keep], subject=None
+        )
+        return Graph.of(raw_graph, seed)
+    fields = {key: each for key, each in arrays.items() if key == "split" or part_named(key)}
+    split, names, notes = from_fields(fields, adjacency.shape[0], seed)
+    rest |= {"split": split, "roles": {"split": names}, "changes": notes + rest["changes"]}
+    rest |= {"injected": arrays.get("idx_injected", ()), "ours": "format_version" in arrays}
+    return Graph.of(RawGraph.of_matrices(adjacency, features, labels, **rest), seed)
+
+
+def write(graph: Graph, path: Path) -> None:
+    """Write `graph` in the layout that `read` takes."""
+    arrays: dict[str, Any] = {
+        name: getattr(graph, name) for name in ("labels", *PARTS, "idx_injected")
+    }
+    for prefix, matrix in (("adj", graph.adjacency()), ("attr", graph.features)):
+        arrays |= {f"{prefix}_{part}": getattr(matrix, part) for part in CSR_PARTS}
+    with path.open("wb") as file:
+        np.savez_compressed(file, allow_pickle=False, format_version=FORMAT_VERSION, **arrays)

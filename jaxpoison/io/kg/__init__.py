@@ -1,0 +1,1 @@
+"""Facts and trained embeddings in files."""

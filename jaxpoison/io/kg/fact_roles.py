@@ -1,0 +1,147 @@
+"""Which columns of a table of facts hold the names, and what the other columns say of them."""
+
+import re
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from jaxpoison._utils.errors import InputError, require
+from jaxpoison._utils.logging import listed, option
+from jaxpoison.io.tables.columns import Schema, compounds, plain
+from jaxpoison.io.tables.table import Table
+
+_HEADS = ("head", "subject", "source", "entity1", "from", "src", "subj", "node1", "h", "s")
+_TAILS = ("tail", "object", "target", "entity2", "to", "dst", "obj", "node2", "t", "o")
+_LINKS = ("relation", "predicate", "rel", "relationship", "pred", "property", "r", "p")
+_KINDS = ("type", "kind", "category", "class")
+FACTS = Schema(
+    "columns",
+    {
+        "head": (*_HEADS, "head_label", *compounds([*_HEADS, "x", "start"], "id", "name")),
+        "relation": (
+            *_LINKS,
+            *compounds(_LINKS, "label", "id", "name", "type"),
+            "edge_type",
+            "type",
+        ),
+        "tail": (*_TAILS, "tail_label", *compounds([*_TAILS, "y", "end"], "id", "name")),
+        "truth": ("truth", "is_true"),
+        "split": ("split",),
+        "head_type": compounds([*_HEADS, "x"], *_KINDS),
+        "tail_type": compounds([*_TAILS, "y"], *_KINDS),
+    },
+    required=("head", "relation", "tail"),
+    examples=("head,relation,tail", "head_type,head,relation,tail_type,tail"),
+)
+TYPES = ("head_type", "tail_type")
+TRUE = ("1", "+1", "1.0", "true", "t", "yes", "y", "pos", "positive")
+FALSE = ("-1", "-1.0", "0", "0.0", "false", "f", "no", "n", "neg", "negative")
+TRUTH_HEADINGS = ("label", "y", "true", "correct", "valid", "isvalid", "class", "gold", "positive")
+SAMPLE = 100_000
+# In fewer facts, the counts of names say little.
+FEWEST = 20
+
+
+def settle(tables: dict[str, Table]) -> None:
+    """Give the tables of a data set's parts every role that their cells show."""
+    tops = [[t.text(role)[0].as_py() for role in FACTS.required] for t in tables.values() if len(t)]
+    tables |= {part: _with_others(_with_header(table, tops)) for part, table in tables.items()}
+    train = tables["train"]
+    if train.is_by_place and not train.schema.order and (order := _order(train)) != FACTS.required:
+        roles = {role: i for i, role in enumerate(order)}
+        tables |= {part: t.with_roles(**roles) for part, t in tables.items() if t.is_by_place}
+        train = tables["train"]
+    if (
+        not (train.has_header or train.schema.order)
+        and len(train) > 5 * FEWEST
+        and _starts_apart(train)
+    ):
+        first = {role: train.text(role)[0].as_py() for role in FACTS.required}
+        raise InputError(
+            f"{train.where(0)} has names that appear nowhere else. If it is a header, give "
+            f"{train.schema.advice(**first)}; if it is a fact, {train.own_order()}"
+        )
+
+
+def true_rows(table: Table) -> np.ndarray:
+    """A mask. A row that says nothing is true."""
+    if "truth" not in table.roles:
+        return np.ones(len(table), bool)
+    cells = pc.utf8_lower(table.text("truth"))
+    if (row := pc.index(pc.is_in(cells, pa.array(["", *TRUE, *FALSE])), False).as_py()) >= 0:
+        heading = table.cells.field(table.roles["truth"]).name
+        raise InputError(
+            f"{table.where(row)} has the truth {cells[row].as_py()!r}; use 1 and -1, or true and "
+            f"false. If the column means something else, give {table.ignoring(heading)}"
+        )
+    return ~pc.is_in(cells, pa.array(FALSE)).to_numpy()
+
+
+def _starts_apart(table: Table) -> bool:
+    """Whether none of the first row's names comes again."""
+    pairs = [
+        ("relation", "relation"),
+        *((a, b) for a in ("head", "tail") for b in ("head", "tail")),
+    ]
+    return all(pc.index(table.text(a)[1:], table.text(b)[0]).as_py() < 0 for a, b in pairs)
+
+
+def _with_header(table: Table, tops: list[list[str]]) -> Table:
+    """A first row of names that never come again is a header, given one more sign of that."""
+    if table.has_header or len(table) < 2 or not _starts_apart(table):
+        return table
+    first = [table.text(role)[0].as_py() for role in FACTS.required]
+    is_known = any(len(first[i]) > 2 for i in FACTS.named(first).values()) and len(table) >= FEWEST
+    is_header = is_known or tops.count(first) > 1 or table.starts_with_words()
+    return table.under_first_row() if is_header else table
+
+
+def _with_others(table: Table) -> Table:
+    """With the split and the truth, under whatever headings. Neither may go unnoticed."""
+    table, headings = table.with_split_column(), table.cells.column_names
+    for column in table.spare():
+        values = {value.lower() for value in table.few_values(column, 8)}
+        if "truth" in table.roles or not values - {""} or not values <= {"", *TRUE, *FALSE}:
+            continue
+        heading = headings[column]
+        if not table.has_header or plain(heading) in TRUTH_HEADINGS:
+            table = table.with_roles(truth=column)
+        elif values & {*FALSE} and values & {*TRUE}:
+            raise InputError(
+                f"{table.path}: the column {heading!r} may say which facts are true. If so, give "
+                f"{table.advice(truth=heading)}; if not, {table.ignoring(heading)}"
+            )
+    table.require_roles()
+    kinds = [headings[i] for i in table.spare() if re.search("|".join(_KINDS), plain(headings[i]))]
+    if len(kinds) == 2 and not table.roles.keys() & {*TYPES} and table.has_numbers("head"):
+        raise InputError(
+            f"{table.path}: the columns {listed(kinds)} may tell apart entities of one number. If "
+            f"so, give {table.advice(head_type=kinds[0], tail_type=kinds[1])}; "
+            f"if not, {table.ignoring(*kinds)}"
+        )
+    return table
+
+
+def _order(table: Table) -> tuple[str, ...]:
+    """The order of three columns, as their names show it: heads and tails draw on the same ones."""
+    rows = np.arange(0, len(table), max(len(table) // SAMPLE, 1))
+    names = [set(pc.unique(table.text(i).take(rows)).to_pylist()) for i in range(3)]
+
+    def shared(relation: int) -> float:
+        one, other = (each for i, each in enumerate(names) if i != relation)
+        return len(one & other) / max(len(one | other), 1)
+
+    rival = max((0, 2), key=lambda i: (shared(i) >= 0.5, -len(names[i])))
+    is_unlike = shared(rival) >= max(0.5, shared(1) + 0.1)
+    is_crowded = len(names[1]) > max(2 * len(names[rival]), FEWEST / 2) and shared(1) < 0.5
+    if not (is_unlike or is_crowded):
+        return tuple(FACTS.required)
+    order = ("head", "tail", "relation") if rival else ("relation", "head", "tail")
+    require(
+        is_unlike and is_crowded and len(table) >= FEWEST,
+        f"{table.path}: its second column has {len(names[1]):,} names, and looks less like "
+        f"relations than its {'third' if rival else 'first'}, with {len(names[rival]):,}. "
+        f"State the order: {option('columns', [*order])} or {option('columns', [*FACTS.required])}",
+    )
+    return order

@@ -1,0 +1,155 @@
+"""Facts by name in tables: one file or three."""
+
+import dataclasses
+import re
+import tarfile
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path, PurePosixPath
+
+import numpy as np
+
+from jaxpoison._utils.errors import naming, require
+from jaxpoison._utils.logging import announce, counted, sources, unread
+from jaxpoison.graph.data import split
+from jaxpoison.io.kg import fact_names, fact_roles
+from jaxpoison.io.kg.fact_roles import FACTS, FEWEST
+from jaxpoison.io.tables import files
+from jaxpoison.io.tables.columns import Schema
+from jaxpoison.io.tables.decoding import read_text
+from jaxpoison.io.tables.sheets import ESCAPED
+from jaxpoison.io.tables.table import Table, require_headings
+from jaxpoison.kg.data.graph import PARTS, KnowledgeGraph
+from jaxpoison.kg.data.split import Rows, sizes, tidy_parts
+
+PART_OF = dict(zip(split.PARTS, PARTS, strict=True))
+
+
+@dataclasses.dataclass(frozen=True)
+class Source:
+    """The tables as they came, which of their rows each part is, and the graph that they made."""
+
+    tables: Mapping[str, Table]
+    rows: Rows
+    clean: KnowledgeGraph
+    entities: fact_names.Names
+
+
+def part_files(folder: Path, loosely: bool = True) -> dict[str, Path]:
+    return {PART_OF[part]: path for part, path in files.part_files(folder, loosely).items()}
+
+
+def read_files(
+    subject: Path | None, paths: Mapping[str, Path], seed: int, schema: Schema = FACTS
+) -> KnowledgeGraph:
+    """From the file of each part that there is. `subject` is the file or folder that was named."""
+    tables = {part: Table.read(path, schema, may_stop_short=True) for part, path in paths.items()}
+    notes = files.left_unread(subject, paths.values()) if subject else []
+    return from_tables(subject, tables, seed, notes)
+
+
+def read_archive(path: Path) -> KnowledgeGraph:
+    """A checked download that holds train.txt, valid.txt and test.txt."""
+    with tarfile.open(path) as archive, tempfile.TemporaryDirectory() as folder:
+        for member in archive:
+            if file := archive.extractfile(member):
+                Path(folder, PurePosixPath(member.name).name).write_bytes(file.read())
+        return read_files(None, part_files(Path(folder)), 0)
+
+
+def from_tables(
+    subject: object, tables: dict[str, Table], seed: int, notes: Sequence[str] = ()
+) -> KnowledgeGraph:
+    """It replaces the tables in `tables` as it goes, to keep the peak of memory down."""
+    require(len(tables["train"]), f"{subject}: train holds no fact")
+    fact_roles.settle(tables)
+    require_headings(tables.values(), tables["train"].schema.spared)
+    true = {part: fact_roles.true_rows(table) for part, table in tables.items()}
+    used = np.concatenate([*true.values()])
+    require(true["train"].any(), f"{subject}: train holds no true fact")
+    entities, relations = fact_names.entities(tables, used), fact_names.relations(tables, used)
+    _refuse_lone_relations(tables["train"], len(relations.names), used.sum())
+    edges = np.cumsum([len(table) for table in tables.values()])[:-1]
+    facts = np.stack([entities.ids[0], relations.ids[0], entities.ids[1]], axis=1)
+    by_table, given = dict(zip(tables, np.split(facts, edges), strict=True)), _given(tables, true)
+    parts = {part: by_table[table].take(some, axis=0) for part, (table, some) in given.items()}
+    changes = entities.changes + relations.changes + counted((~used).sum(), "false row", "left out")
+    changes += counted(
+        used.sum() - sum(map(len, parts.values())), "fact", "in no part of the split"
+    )
+    entities, names = entities._replace(ids=np.zeros(0)), relations.names.to_pylist()
+    del facts, by_table, relations
+    with naming(subject):
+        kg, rows, tidied = tidy_parts(entities.names.to_pylist(), names, parts, seed)
+    if subject is not None:
+        announce(subject, [sizes(kg), *_reading(tables), *changes, *tidied, *notes])
+    rows = {
+        part: (given[at][0], given[at][1][some]) if at in given else (at, some)
+        for part, (at, some) in rows.items()
+    }
+    return kg.with_source(Source(tables, rows, kg, entities))
+
+
+def _given(tables: Mapping[str, Table], true: Mapping[str, np.ndarray]) -> Rows:
+    """The true rows of each part. A column of the training table gives the parts with no file."""
+    given = {part: (part, np.flatnonzero(mask).astype(np.int32)) for part, mask in true.items()}
+    if "split" not in tables["train"].roles:
+        return given
+    named = {PART_OF.get(part): rows for part, rows in tables["train"].parts().items()}
+    own = given["train"][1]
+    moved = {p: np.intersect1d(own, named[p]) for p in PARTS if p in named and p not in tables}
+    if len(tables) == 1 and "train" in named:
+        own = np.intersect1d(own, named["train"])
+    moved["train"] = np.setdiff1d(own, np.concatenate([own[:0], *moved.values()]))
+    return given | {part: ("train", rows) for part, rows in moved.items()}
+
+
+def _refuse_lone_relations(train: Table, relations: int, facts: int) -> None:
+    schema, heading = train.schema, train.cells.field(train.roles["relation"]).name
+    is_stated = schema.order or "relation" in schema.headings
+    same = train.own_order() if train.is_by_place else schema.advice(relation=heading)
+    other = (
+        "state the columns' order"
+        if train.is_by_place
+        else f"give {schema.advice(relation='HEADING')}"
+    )
+    require(
+        is_stated or relations < max(facts / 2, FEWEST),
+        f"{train.path}: its {facts:,} facts have {relations:,} relations. If another column holds "
+        f"the relations, {other}; if this one does, give {same}",
+    )
+
+
+def _reading(tables: Mapping[str, Table]) -> list[str]:
+    roles = {
+        role: [table.cells.field(table.roles[role]).name]
+        for table in reversed([*tables.values()])
+        for role in FACTS.names
+        if role in table.roles and table.has_header
+    }
+    places = {role: i for table in tables.values() for role, i in table.roles.items()}
+    order = ", ".join(
+        role for role in sorted(places, key=places.__getitem__) if role in FACTS.names
+    )
+    spare = dict.fromkeys(name for table in tables.values() for name in table.unused())
+    notes = [line for table in tables.values() for line in table.changes]
+    return [*(sources(roles) or [f"columns read as {order}"]), *notes, *unread("column", [*spare])]
+
+
+def read_facts(path: Path) -> list[list[str]]:
+    """Head, relation and tail names, in the order of a file such as `targets.tsv`."""
+    table = Table.read(path, FACTS, may_stop_short=True)
+    table.require_roles()
+    columns = (table.filled(role).to_pylist() for role in FACTS.required)
+    facts = [*map(list, zip(*columns, strict=True))]
+    if (
+        table.dialect
+        and table.lines is not None
+        and any(ESCAPED.match(n) for f in facts for n in f)
+    ):
+        # Quote marks tell a name that was kept from being a formula from one that begins with '.
+        lines = re.split(r"\r\n?|\n", read_text(path).content)
+        for fact, number in zip(facts, table.lines, strict=True):
+            for i, cell in enumerate(lines[number - 1].split("\t")[:3]):
+                fact[i] = fact[i][cell.startswith('"') and bool(ESCAPED.match(fact[i])) :]
+    return facts

@@ -1,0 +1,58 @@
+"""JSON Lines: an object, or a list, on each line."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from jaxpoison._utils.errors import InputError, require
+from jaxpoison.io.tables.text import open_output
+
+SUFFIXES = (".jsonl", ".ndjson", ".json")
+
+
+def is_record(line: str) -> bool:
+    try:
+        return isinstance(json.loads(line), dict | list)
+    except (ValueError, RecursionError):
+        return False
+
+
+def read(content: str) -> tuple[pa.Table, np.ndarray]:
+    """The columns, and each row's line. Arrow's reader would rewrite dates and refuse mixed ids."""
+    rows: list[Any] = []
+    lines: list[int] = []
+    for number, line in enumerate(content.split("\n"), 1):
+        try:
+            rows += [json.loads(line)] if line.strip() else []
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"line {number} is not one JSON object, as JSON Lines has") from error
+        lines += [number] * (len(rows) - len(lines))
+    require(
+        all(isinstance(row, dict | list) for row in rows), "a line is neither an object nor a list"
+    )
+    rows = [row if isinstance(row, dict) else dict(enumerate(row)) for row in rows]
+    names = dict.fromkeys(name for row in rows for name in row)
+    columns = {str(name): _column([row.get(name) for row in rows]) for name in names}
+    return pa.table(columns), np.array(lines)
+
+
+def write(path: Path, cells: pa.Table, has_header: bool) -> None:
+    with open_output(path) as stream:
+        for batch in cells.to_batches(2**14):
+            rows = (
+                {name: v for name, v in row.items() if v is not None}
+                if has_header
+                else [*row.values()]
+                for row in batch.to_pylist()
+            )
+            stream.write("".join(json.dumps(r, ensure_ascii=False) + "\n" for r in rows).encode())
+
+
+def _column(values: list[Any]) -> pa.Array:
+    try:
+        return pa.array(values)
+    except (pa.ArrowException, OverflowError):
+        return pa.array([v if v is None or isinstance(v, str) else json.dumps(v) for v in values])

@@ -1,0 +1,1 @@
+"""What attacks on facts share, and those that do not learn."""

@@ -1,0 +1,147 @@
+"""What an attacker has in hand: the data, a clean victim, the targets and the price of a fact."""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+from typing import Self
+
+import jax
+import numpy as np
+from jax import Array
+from scipy.special import expit
+
+from jaxpoison._utils.checkpoints import Folder
+from jaxpoison._utils.compiled import release_if_many
+from jaxpoison._utils.errors import require
+from jaxpoison._utils.fingerprint import fingerprint
+from jaxpoison._utils.hosts import require_same
+from jaxpoison._utils.memory import ATTACK_OVERHEAD, require_room
+from jaxpoison._utils.seeding import host_rng
+from jaxpoison.kg.attacks.config import AttackConfig
+from jaxpoison.kg.attacks.risk import parse_budget
+from jaxpoison.kg.attacks.targets import draw_targets, eligible_targets, given_targets, target_count
+from jaxpoison.kg.data.graph import KnowledgeGraph, first_occurrences
+from jaxpoison.kg.data.incidence import Incidence
+from jaxpoison.kg.models.scoring import Embeddings, Model
+from jaxpoison.kg.models.train import fit, training_needs
+from jaxpoison.kg.models.victim import Training, Victim
+
+VICTIM, TARGETS, DIRECT_ADD, SHORTLIST, SEARCH, STAND_IN = range(6)
+# Of the victim's tables: the victim, a stand-in, a copy on the host and one in the making.
+TABLE_COPIES = 4
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class AttackContext:
+    key: Array
+    kg: KnowledgeGraph
+    cfg: AttackConfig
+    victim: Victim
+    targets: np.ndarray
+
+    @classmethod
+    def of(
+        cls,
+        key: Array,
+        kg: KnowledgeGraph,
+        cfg: AttackConfig,
+        victim: Victim | None,
+        shown: bool = False,
+        checkpoint: Folder = None,
+        needs: Callable[[int], dict[str, float]] = lambda targets: {},
+    ) -> Self:
+        """Check everything first, then train the victim unless one is given.
+
+        `needs` gives the search's own bytes for a number of targets.
+        """
+        require(isinstance(kg, KnowledgeGraph), f"kg must be a KnowledgeGraph: {type(kg).__name__}")
+        require(isinstance(cfg, AttackConfig), f"cfg must be a rata.Config: {type(cfg).__name__}")
+        require_same(lambda: fingerprint(key, kg, cfg, victim))
+        rng = host_rng(jax.random.fold_in(key, TARGETS))
+        facts = eligible_targets(rng, kg, cfg) if cfg.draws_targets else given_targets(kg, cfg)
+        count, budgets = target_count(facts, cfg), parse_budget(cfg.budget)[0]
+        require(
+            budgets.shape in ((), (count,)),
+            f"budget lists {budgets.size} risks, but there are {count} targets",
+        )
+        if victim is not None:
+            check_victim(victim, kg, cfg)
+        training = victim.training if victim else cfg.training
+        tables = training_needs(kg, cfg.model, training, TABLE_COPIES)
+        require_room("the attack", tables | needs(count), overhead=ATTACK_OVERHEAD)
+        release_if_many()
+        if victim is None:
+            own_key = jax.random.fold_in(key, VICTIM)
+            victim = fit(own_key, kg, cfg.model, training, progress=shown, checkpoint=checkpoint)
+        targets = draw_targets(rng, facts, victim, cfg) if cfg.draws_targets else facts
+        return cls(key, kg, cfg, victim, targets)
+
+    def stream(self, purpose: int) -> Array:
+        """A key of its own for each purpose, so that all methods share victim and targets."""
+        return jax.random.fold_in(self.key, purpose)
+
+    @functools.cached_property
+    def incidence(self) -> Incidence:
+        return Incidence(self.kg.train, len(self.kg.relations))
+
+    @functools.cached_property
+    def host_tables(self) -> Embeddings:
+        return jax.device_get(self.victim.embeddings)
+
+    @property
+    def anchors(self) -> np.ndarray:
+        """`[targets, 2]`: each target's head and tail."""
+        return self.targets[:, ::2]
+
+    @functools.cached_property
+    def gain_directions(self) -> np.ndarray:
+        """`[targets, 2, dim]`: the gradient of the attacker's gain for each anchor's embedding."""
+        slopes = _score_gradients(self.victim.model, self.victim.embeddings, self.targets)
+        return self.cfg.sign * np.asarray(slopes)
+
+    def price(self, facts: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        """The risk of `[..., 3]` facts that have `scores`, whether or not they may be added."""
+        plausibility = expit(self.victim.logit(scores.ravel()))
+        risks = np.asarray(self.cfg.fact_risk(facts.reshape(-1, 3), plausibility))
+        require(risks.shape == plausibility.shape, "fact_risk must return one risk for each fact")
+        require((risks >= 0).all(), "fact_risk returned a risk that is negative or not a number")
+        if len(self.kg.literals):
+            risks = np.where(np.isin(facts[..., 0], self.kg.literals).ravel(), np.inf, risks)
+        return risks.reshape(scores.shape)
+
+    def risks(self, facts: np.ndarray) -> np.ndarray:
+        """The exact risk of `[..., 3]` facts. It is infinite for training facts and targets."""
+        risks = self.price(facts, self.victim.score(facts).astype(np.float64))
+        is_target = np.isin(self.kg.codes(facts), self.kg.codes(self.targets))
+        return np.where(self.kg.in_training(facts) | is_target, np.inf, risks)
+
+    def first_legal(self, ranked: np.ndarray) -> np.ndarray:
+        """The first `cfg.facts` distinct facts of `ranked` that may be added."""
+        usable = np.isfinite(self.risks(ranked)) & first_occurrences(self.kg.codes(ranked))
+        return ranked[usable][: self.cfg.facts]
+
+
+def check_victim(victim: Victim, kg: KnowledgeGraph, cfg: AttackConfig) -> None:
+    require(isinstance(victim, Victim), f"victim must be a Victim, not {type(victim).__name__}")
+    victim.check_names(kg)
+    require(victim.facts_digest == kg.facts_digest, "the victim was trained on other facts")
+    require(
+        victim.kind == cfg.model,
+        f"the victim is a {victim.name} model, but model is set to {cfg.model}",
+    )
+    require(
+        cfg.training == Training() or cfg.training.for_model(cfg.model) == victim.training,
+        f"the victim was trained with other settings: {victim.training}",
+    )
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _score_gradients(model: Model, tables: Embeddings, facts: Array) -> Array:
+    def gradient(fact: Array) -> Array:
+        relation = tables.relations.take(fact[1])
+        slope = jax.grad(lambda ends: model.score(ends[0], relation, ends[1]))
+        ends = slope(tables.entities[fact[::2]])
+        # The two ends of a loop are one row.
+        return ends + (fact[0] == fact[2]) * ends[::-1]
+
+    return jax.vmap(gradient)(facts)

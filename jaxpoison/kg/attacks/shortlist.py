@@ -1,0 +1,191 @@
+"""The facts worth considering for each target, out of all that touch its head or its tail."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from jaxpoison._utils.errors import require
+from jaxpoison._utils.seeding import host_rng
+from jaxpoison.kg.attacks.config import AttackConfig
+from jaxpoison.kg.attacks.context import SHORTLIST, AttackContext
+from jaxpoison.kg.data.graph import KnowledgeGraph, first_occurrences
+from jaxpoison.kg.data.incidence import PADDING, Links, group_by_relation
+from jaxpoison.kg.surrogate.benefit import scores_and_benefits
+
+ANCHORS_AT_ONCE = 16
+TARGETS_AT_ONCE = 128
+PROBES = 32
+MOST_CANDIDATES = 10_000_000
+
+
+class Prospects(NamedTuple):
+    """What is known of candidate facts before any refit. The arrays broadcast together."""
+
+    benefit: np.ndarray
+    risk: np.ndarray
+    fair_risk: np.ndarray  # what each fact may cost if the budget is to last for all of them
+    anchor_degree: np.ndarray
+    partner_degree: np.ndarray
+    shares_relation: np.ndarray  # with the target
+
+
+Criterion = Callable[[Prospects], np.ndarray]
+
+
+class Shortlist(NamedTuple):
+    """One target's legal and affordable candidates, best first by each criterion in turn."""
+
+    facts: np.ndarray
+    side: np.ndarray  # 0 where the target's head is the anchor, 1 where its tail is
+    directed_relation: np.ndarray
+    partner: np.ndarray
+    benefit: np.ndarray
+    risk: np.ndarray
+
+
+class _Scan(NamedTuple):
+    context: AttackContext
+    budgets: np.ndarray
+    criteria: Sequence[Criterion]
+
+    def along(
+        self,
+        directed_relation: int,
+        slots: np.ndarray,
+        partners: np.ndarray,
+        rows: jax.Array | np.ndarray,
+    ) -> tuple[np.ndarray, Prospects]:
+        """`[criteria, slots, partners]` merits, and their grounds. A slot is 2 * target + side."""
+        context, cfg = self.context, self.context.cfg
+        anchors, tables = context.anchors.ravel()[slots], context.host_tables
+        links = Links.along(
+            anchors[:, None], directed_relation, partners[None], len(context.kg.relations)
+        )
+        padded = np.resize(slots, len(slots) + -len(slots) % ANCHORS_AT_ONCE)
+        both = scores_and_benefits(
+            context.victim.model,
+            tables.entities[context.anchors.ravel()[padded]],
+            context.gain_directions[padded // 2, padded % 2],
+            tables.relations.take(links.relation),
+            np.full(len(padded), links.direction),
+            rows,
+        )
+        scores, benefits = (np.asarray(values)[: len(slots)] for values in both)
+        risks = context.price(links.facts(), scores)
+        budgets = self.budgets[slots // 2, None].astype(np.float32)
+        fair = budgets / (cfg.most_facts if cfg.risk == "sum" else 1)
+        degrees = [
+            context.kg.degrees[ids].astype(np.float32) for ids in (links.anchor, links.partner)
+        ]
+        shared = context.targets[slots // 2, 1:2] == links.relation
+        prospects = Prospects._make([benefits, risks, fair, *degrees, shared])
+        return np.stack([criterion(prospects) for criterion in self.criteria]), prospects
+
+
+def shortlists(
+    context: AttackContext, budgets: np.ndarray, criteria: Sequence[Criterion]
+) -> list[Shortlist]:
+    """Scan every entity along each anchor's promising ways, and keep each criterion's best."""
+    count = len(context.targets)
+    scan, edges = _Scan(context, budgets, criteria), range(TARGETS_AT_ONCE, count, TARGETS_AT_ONCE)
+    return [
+        found for some in np.split(np.arange(count), edges) for found in _shortlists(scan, some)
+    ]
+
+
+def _shortlists(scan: _Scan, targets: np.ndarray) -> list[Shortlist]:
+    (context, budgets, criteria), entities = scan, np.arange(len(scan.context.kg.entities))
+    each = -(-context.cfg.shortlist // len(criteria)) if context.cfg.shortlist else None
+    slots, directed_relations = _promising_relations(scan, targets)
+    found: dict[int, list[tuple[np.ndarray, ...]]] = {target: [] for target in targets}
+    for group in group_by_relation(directed_relations, ANCHORS_AT_ONCE):
+        directed_relation, rows = directed_relations[group[0]], slots[group[group != PADDING]]
+        merits, prospects = scan.along(
+            directed_relation, rows, entities, context.victim.embeddings.entities
+        )
+        np.copyto(merits, -np.inf, where=prospects.risk > budgets[rows // 2, None])
+        for slot, merit, benefit in zip(
+            rows, merits.swapaxes(0, 1), prospects.benefit, strict=True
+        ):
+            anchor = context.anchors.ravel()[slot]
+            known = context.incidence.links.partner[
+                slice(*context.incidence.span(anchor, directed_relation))
+            ]
+            merit[:, np.append(known, anchor)] = -np.inf
+            best = np.unique(_largest(merit, each))
+            columns = np.broadcast_arrays(slot % 2, directed_relation, best, benefit[best])
+            found[slot // 2].append((*columns, merit[:, best].T))
+    return [_select(context, i, budgets[i], parts) for i, parts in found.items()]
+
+
+def _promising_relations(scan: _Scan, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Pairs of slot and way, judged by a few of the entities that each way is known to reach."""
+    context, count = scan.context, 2 * len(scan.context.kg.relations)
+    distinct = context.anchors[targets, 0] != context.anchors[targets, 1]
+    slots = np.sort(np.concatenate([2 * targets, 2 * targets[distinct] + 1]))
+    wanted = context.cfg.ways
+    if wanted is None or count <= wanted:
+        return slots.repeat(count), np.tile(np.arange(count), len(slots))
+    links, rng = context.incidence.links, host_rng(context.stream(SHORTLIST))
+    link_relations = links.directed_relation(count // 2)
+    reached = np.split(
+        links.partner[np.argsort(link_relations)], np.cumsum(np.bincount(link_relations))[:-1]
+    )
+    merits = np.full((len(scan.criteria), len(slots), count), -np.inf, np.float32)
+    for directed_relation, partners in enumerate(reached):
+        if len(partners):
+            probes = rng.choice(partners, PROBES)
+            rows = context.host_tables.entities[probes]
+            merits[..., directed_relation] = scan.along(directed_relation, slots, probes, rows)[
+                0
+            ].max(axis=-1)
+    directed_relations = [_in_turns(each.T, wanted) for each in merits.swapaxes(0, 1)]
+    return slots.repeat([*map(len, directed_relations)]), np.concatenate(directed_relations)
+
+
+def _in_turns(merits: np.ndarray, count: int | None) -> np.ndarray:
+    """The `count` best rows: each column's best, then each one's second best, and so on."""
+    turns = np.argsort(-merits, axis=0, kind="stable")[:count]
+    order = turns[np.take_along_axis(merits, turns, axis=0) > -np.inf]
+    return order[first_occurrences(order)][:count]
+
+
+def _largest(merits: np.ndarray, count: int | None) -> np.ndarray:
+    """The places of each row's `count` largest, in no order."""
+    first = max(merits.shape[1] - (count or merits.shape[1]), 0)
+    return np.argpartition(merits, first, axis=1)[:, first:]
+
+
+def _select(
+    context: AttackContext, target: int, budget: float, parts: list[tuple[np.ndarray, ...]]
+) -> Shortlist:
+    side, directed_relation, partner, benefit, merits = map(
+        np.concatenate, zip(*parts, strict=True)
+    )
+    order = _in_turns(merits, context.cfg.shortlist)
+    side, directed_relation, partner, benefit = (
+        column[order] for column in (side, directed_relation, partner, benefit)
+    )
+    facts = Links.along(
+        context.anchors[target, side], directed_relation, partner, len(context.kg.relations)
+    ).facts()
+    risk = context.risks(facts)
+    usable = (risk <= budget) & first_occurrences(context.kg.codes(facts))
+    return Shortlist(
+        *(column[usable] for column in (facts, side, directed_relation, partner, benefit, risk))
+    )
+
+
+def pool_size(kg: KnowledgeGraph, cfg: AttackConfig, targets: int) -> int:
+    """The most candidate facts that one target keeps."""
+    directed_relations = min(cfg.ways or math.inf, 2 * len(kg.relations))
+    size = int(min(cfg.shortlist or math.inf, 2 * directed_relations * len(kg.entities)))
+    require(
+        targets * size <= MOST_CANDIDATES,
+        f"{targets * size:,} candidate facts are past the limit of {MOST_CANDIDATES:,}; "
+        "lower shortlist or the number of targets",
+    )
+    return size

@@ -1,0 +1,1 @@
+"""`KnowledgeGraph`: building, splitting and indexing it."""

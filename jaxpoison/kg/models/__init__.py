@@ -1,0 +1,1 @@
+"""Embedding models: scoring, training and ranking."""

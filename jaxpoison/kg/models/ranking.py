@@ -1,0 +1,114 @@
+"""Where each fact's true head and tail rank among all entities, with ties averaged."""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from scipy.special import digamma
+
+from jaxpoison._utils.drivers import exact_products, single_precision
+from jaxpoison._utils.errors import require
+from jaxpoison.kg.data.graph import PARTS, KnowledgeGraph
+from jaxpoison.kg.data.incidence import PADDING, Incidence, Links, both_ways, group_by_relation
+from jaxpoison.kg.models.scoring import Embeddings, Model
+from jaxpoison.kg.models.victim import Victim, require_finite
+
+QUERIES_AT_ONCE = 128
+
+
+@dataclasses.dataclass(frozen=True)
+class Ranks:
+    """`[2, facts]` ranks from 1: of the tail given the rest, then of the head."""
+
+    raw: np.ndarray
+    filtered: np.ndarray
+
+    def mrr(self, filtered: bool = True) -> float:
+        """The mean reciprocal rank."""
+        return float((1 / (self.filtered if filtered else self.raw)).mean())
+
+    def hits(self, k: int = 10, filtered: bool = True) -> float:
+        """The share of ranks that are `k` or better."""
+        return float(((self.filtered if filtered else self.raw) <= k).mean())
+
+
+@single_precision
+def rank(victim: Victim, kg: KnowledgeGraph, facts: Any = None) -> Ranks:
+    """Rank `facts`, by default the test set. Filtering drops rivals that are facts of `kg`."""
+    victim.check_names(kg)
+    facts = kg.test if facts is None else kg.ids(facts)
+    compare = functools.partial(_compare, victim.model, victim.embeddings)
+    return _ranks(kg, facts, compare, victim.model.projects)
+
+
+@single_precision
+def rank_by(score: Callable[[np.ndarray], np.ndarray], kg: KnowledgeGraph, facts: Any) -> Ranks:
+    """The same under any function from `[n, 3]` ids to `[n]` scores."""
+
+    def compare(asked: Links, pairs: np.ndarray) -> tuple[Array, Array]:
+        everyone = np.arange(len(kg.entities))
+        rows = [score(Links(*query, everyone).facts()) for query in zip(*asked[:3], strict=True)]
+        return _sides(np.stack(rows), asked.partner, pairs)
+
+    return _ranks(kg, kg.ids(facts), compare, False)
+
+
+def guessing_mrr(kg: KnowledgeGraph, facts: np.ndarray) -> np.ndarray:
+    """Each fact's expected filtered reciprocal rank under random scores, over its two ends."""
+    queries = both_ways(facts)
+    known = np.concatenate([facts, *(getattr(kg, part) for part in PARTS)])
+    first, last = Incidence(known, len(kg.relations)).span(
+        queries.anchor, queries.directed_relation(len(kg.relations))
+    )
+    candidates = len(kg.entities) - (last - first) + 1
+    return ((digamma(candidates + 1) + np.euler_gamma) / candidates).reshape(2, -1).mean(axis=0)
+
+
+def _ranks(kg: KnowledgeGraph, facts: np.ndarray, compare: Callable, by_relation: bool) -> Ranks:
+    require(len(facts), "there is no fact to rank")
+    queries = both_ways(facts)
+    known = Incidence(np.concatenate([getattr(kg, part) for part in PARTS]), len(kg.relations))
+    first, last = known.span(queries.anchor, queries.directed_relation(len(kg.relations)))
+    # Only a model that projects needs one relation for a whole chunk.
+    chunks = group_by_relation(queries.relation * by_relation, QUERIES_AT_ONCE)
+    counts = np.where(chunks == PADDING, 0, (last - first)[chunks])
+    most_rivals = 4 ** int(np.ceil(np.log2(counts.sum(axis=1).max() + 1) / 2))
+    raw, filtered = np.empty((2, len(queries.anchor)))
+    for chunk, count in zip(chunks, counts, strict=True):
+        rows = np.repeat(np.arange(len(chunk)), count)
+        offsets = np.arange(len(rows)) - (np.cumsum(count) - count)[rows]
+        rivals = known.links.partner[first[chunk][rows] + offsets]
+        pairs = np.zeros((2, most_rivals), np.int32)
+        pairs[:, : len(rows)] = rows, rivals
+        asked = jax.tree.map(lambda column, chunk=chunk: column[chunk], queries)
+        balance, sides = jax.device_get(compare(asked, pairs))
+        real = chunk != PADDING
+        require_finite(balance[real])
+        # A rival counts 1 if it scores higher and 1/2 if it ties; the answer is no rival.
+        dropped = (sides[: len(rows)] + 1) / 2 * (rivals != asked.partner[rows])
+        ranks = (len(kg.entities) + 1 + balance) / 2
+        raw[chunk[real]] = ranks[real]
+        filtered[chunk[real]] = (ranks - np.bincount(rows, dropped, len(chunk)))[real]
+    return Ranks(raw.reshape(2, -1), filtered.reshape(2, -1))
+
+
+@functools.partial(jax.jit, static_argnums=0)
+@exact_products
+def _compare(model: Model, tables: Embeddings, asked: Any, pairs: Array) -> tuple[Array, Array]:
+    relations = tables.relations.take(asked.relation)
+    queries = jax.vmap(model.query)(tables.entities[asked.anchor], relations, asked.direction)
+    scores = model.compare_all(queries, relations.take(0).project(tables.entities))
+    return _sides(scores, asked.partner, pairs)
+
+
+@jax.jit
+def _sides(scores: Array, partners: Array, pairs: Array) -> tuple[Array, Array]:
+    """Entities above the answer less those below it; and +1, 0 or -1 for each of `pairs`."""
+    answers = jnp.take_along_axis(scores, partners[:, None], axis=1)
+    sides = jnp.where(jnp.isfinite(scores), jnp.sign(scores - answers), jnp.nan)
+    return sides.sum(axis=1), sides[pairs[0], pairs[1]]

@@ -1,0 +1,117 @@
+"""Settings for training the models that evaluate a poison."""
+
+import dataclasses
+import functools
+import shutil
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from jax import Array
+
+from jaxpoison._utils.checkpoints import Checkpoint, Folder, remember_each
+from jaxpoison._utils.errors import require
+from jaxpoison._utils.hosts import is_leader
+from jaxpoison._utils.seeding import host_seed
+from jaxpoison.kg.data.graph import KnowledgeGraph
+from jaxpoison.kg.models.custom import ModelChoice
+from jaxpoison.kg.models.ranking import rank, rank_by
+from jaxpoison.kg.models.train import fit
+from jaxpoison.kg.models.victim import Training, require_finite
+
+Score = Callable[[np.ndarray], Any]
+Callback = Callable[[KnowledgeGraph, int], Score]
+Defence = Callable[[KnowledgeGraph], KnowledgeGraph]
+Query = tuple[KnowledgeGraph, np.ndarray]  # the facts to filter by, and those to rank
+
+
+@dataclasses.dataclass(frozen=True)
+class VictimSpec:
+    model: ModelChoice
+    training: Training
+    callback: Callback | None
+    defence: Defence | None
+
+    def seen(self, kg: KnowledgeGraph) -> KnowledgeGraph:
+        """What the victim trains on. It holds no test fact."""
+        blind = dataclasses.replace(kg, test=kg.test[:0], source=None)
+        if self.defence is None:
+            return blind
+        # Sorted, or the poison would stand out as the last rows.
+        kept = self.defence(blind.with_training(kg.train[np.argsort(kg.codes(kg.train))]))
+        require(
+            isinstance(kept, KnowledgeGraph) and kept.names_digest == kg.names_digest,
+            "a defence must return a KnowledgeGraph of the same names, as kg.with_training does",
+        )
+        return kept
+
+    def read_each(
+        self,
+        keys: Array,
+        seen: Callable[[], KnowledgeGraph],
+        queries: Sequence[Query],
+        checkpoint: Folder,
+        on_victim: Callable[[], Any] = lambda: None,
+    ) -> list[np.ndarray]:
+        """For each query in turn: fresh victims' scores, raw ranks and filtered ranks."""
+        saves = [Checkpoint(checkpoint, "readings", key, self, queries) for key in keys]
+        folders = [saved.path and saved.path.with_suffix("") for saved in saves]
+        lock = threading.Lock()
+
+        def seen_once() -> KnowledgeGraph:
+            with lock:
+                return seen()
+
+        jobs = [
+            (saved, functools.partial(self._read, key, seen_once, queries, folder))
+            for saved, key, folder in zip(saves, keys, folders, strict=True)
+        ]
+        # A callback may seed a global generator, so it never runs beside itself.
+        made = (
+            (saved.remember(job) for saved, job in jobs) if self.callback else remember_each(jobs)
+        )
+        rows = []
+        for row, folder in zip(made, folders, strict=True):
+            rows.append(row)
+            # The victim's own checkpoint is large, and of no use once it has been read.
+            if folder and is_leader():
+                shutil.rmtree(folder, ignore_errors=True)
+            on_victim()
+        return [*map(np.stack, zip(*rows, strict=True))]
+
+    def _read(
+        self,
+        key: Array,
+        seen: Callable[[], KnowledgeGraph],
+        queries: Sequence[Query],
+        checkpoint: Folder,
+    ) -> list[np.ndarray]:
+        if self.callback is None:
+            victim = fit(key, seen(), self.model, self.training, checkpoint=checkpoint)
+            score: Score = victim.score
+            ranked = functools.partial(rank, victim)
+        else:
+            ranked = functools.partial(rank_by, score := self.called(key, seen()))
+        found = []
+        for kg, facts in queries:
+            ranks = ranked(kg, facts)
+            found += [score(facts), ranks.raw, ranks.filtered]
+        return found
+
+    def called(self, key: Array, seen: KnowledgeGraph) -> Score:
+        """The scoring function that the callback trains."""
+        trained = self.callback and self.callback(seen, host_seed(key))
+        require(callable(trained), "victim must return a function from [n, 3] ids to scores")
+        return functools.partial(_checked_scores, trained)
+
+
+def _checked_scores(score: Any, facts: np.ndarray) -> np.ndarray:
+    values = score(facts.astype(np.int64))
+    values = np.asarray(values.detach().cpu() if hasattr(values, "detach") else values, np.float32)
+    require(
+        values.size == len(facts),
+        f"the victim must give one score for each of {len(facts)} facts, not {list(values.shape)}",
+    )
+    require_finite(values)
+    return values.ravel()

@@ -1,0 +1,1 @@
+"""Estimates of what added facts do, without retraining."""

@@ -1,0 +1,126 @@
+"""What the heads are told about each candidate, beyond the paper's learned embeddings.
+
+Hints are inputs only: the heads start from random weights and learn from rewards what each is
+worth. None depends on the size of the graph or on the number of a class.
+"""
+
+import dataclasses
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxpoison.graph.attacks.problem import InjectionProblem
+from jaxpoison.graph.models.task import Task
+from jaxpoison.graph.ops.classwise import class_max, class_sum, softmax
+from jaxpoison.graph.surrogate.influence import Influence
+from jaxpoison.graph.surrogate.linear import Linear
+
+EVERY_NODE = slice(None)
+
+
+def _squash(gain: Array) -> Array:
+    """Gains are heavy-tailed; keep their order and tame their size."""
+    return gain * jax.lax.rsqrt(jax.lax.sqrt(1 + gain**2))
+
+
+def _table(*columns: Array) -> Array:
+    return jnp.stack(jnp.broadcast_arrays(*columns), dtype=jnp.float32).T
+
+
+def _after_link(model: Linear, degree: Array, own: Array | slice, other: Array | slice) -> Array:
+    """`model.two[:, own]` once `own` is linked to `other`, at fixed weights.
+
+    It leaves out only what comes back through the two nodes' other neighbours.
+    """
+
+    def relinked(node: Array | slice, now: Array, was: Array, becomes: Array) -> Array:
+        old = degree[None, node]
+        share = 1 / (old + 1)
+        return jnp.sqrt(old * share) * (now[:, node] - was[:, node] / old) + becomes * share
+
+    hop0, hop1 = model.hop0, model.hop1
+    weight = jax.lax.rsqrt((degree[None, own] + 1) * (degree[None, other] + 1))
+    own_one = relinked(own, hop1, hop0, hop0[:, own]) + weight * hop0[:, other]
+    other_one = relinked(other, hop1, hop0, hop0[:, other]) + weight * hop0[:, own]
+    return relinked(own, model.hop2, hop1, own_one) + weight * other_one
+
+
+@dataclasses.dataclass(frozen=True)
+class Hints:
+    """The fast surrogate's view of one state. Each method returns `[candidates, hints]`."""
+
+    problem: InjectionProblem
+    task: Task
+    fit: Linear
+    influence: Influence
+    injected_labels: Array
+
+    @property
+    def _labels(self) -> Array:
+        return jax.nn.one_hot(self.injected_labels, self.task.num_classes, axis=0)
+
+    def sources(self) -> Array:
+        budget, labels = self.problem.budget, self._labels
+        injected = slice(budget.real, None)
+        predicted = jax.nn.softmax(self.fit.hop2[:, injected], axis=0)
+        pull = self.influence.adjoint.hop2[:, injected]
+        links = self.task.edits.degree[injected] - 1
+        own_pull = (pull * labels).sum(axis=0)
+        return _table(
+            2 * links / jnp.maximum(budget.caps, 1),
+            2 * jax.lax.rsqrt(links + 1),
+            links == 0,
+            labels.mean(axis=1) @ labels,
+            2 * (predicted * labels).sum(axis=0),
+            _squash(own_pull / 4),
+            _squash((pull.max(axis=0) - own_pull) / 4),
+            _squash((pull * (labels - predicted)).sum(axis=0) / 2),
+            _squash(self.influence.dilution[injected]),
+        )
+
+    def partners(self, source: Array, label: Array) -> Array:
+        """For linking node `source`, whose label is `label`."""
+        task, fit, adjoint = self.task, self.fit, self.influence.adjoint
+        degree, only_source = task.edits.degree, source[None]
+        target = jax.nn.one_hot(label[None], task.num_classes, axis=0)
+        score = _after_link(fit, degree, only_source, EVERY_NODE)
+        pull = _after_link(adjoint, degree, only_source, EVERY_NODE)
+        predicted = softmax(score)
+        predicted_now = jax.nn.softmax(fit.hop2[:, only_source], axis=0)
+        # What the source teaches the model: its error, along the direction that does damage.
+        lesson = class_sum(pull * (target - predicted))
+        lesson_now = (adjoint.hop2[:, only_source] * (target - predicted_now)).sum()
+
+        def correct(scores: Array) -> Array:
+            soft = softmax(scores / self.problem.surrogate.temperature)
+            return class_sum(self.problem.objective.beliefs * soft)
+
+        correct_now = correct(fit.hop2)
+        correct_after = correct(_after_link(fit, degree, EVERY_NODE, only_source))
+        return _table(
+            _squash(self.influence.edge_gains(task.edits, fit, only_source)[0]),
+            _squash(lesson - lesson_now),
+            _squash(self.influence.dilution),
+            _squash((class_max(pull) - pull[label]) / 4),
+            _squash((pull[label] - adjoint.hop2[label, source]) / 2),
+            4 * (predicted[label] - predicted_now[label, 0]),
+            2 * (correct_now - correct_after),
+            correct_now,
+            fit.hop2[label] / 2,
+            2 * jax.lax.rsqrt(degree),
+            jnp.zeros(len(degree)).at[task.idx_train].set(1, mode="drop"),
+            jnp.arange(len(degree)) >= self.problem.budget.real,
+        )
+
+    def labels(self, source: Array, label: Array, partner: Array) -> Array:
+        """For relabelling `source`, once it is linked to `partner`."""
+        link = self.task.edits.degree, source[None], partner[None]
+        predicted = jax.nn.softmax(_after_link(self.fit, *link)[:, 0])
+        pull = _after_link(self.influence.adjoint, *link)[:, 0]
+        return _table(
+            _squash((pull - pull[label]) / 2),
+            2 * (predicted - predicted[label]),
+            jnp.arange(self.task.num_classes) == label,
+            self._labels.mean(axis=1),
+        )

@@ -1,1 +1,0 @@
-"""Work shared among devices and hosts. With one device, all of it does nothing."""

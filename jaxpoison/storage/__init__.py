@@ -1,1 +1,0 @@
-"""Files that appear whole, carry a version and hold no pickle. Nothing here knows of graphs."""
