@@ -8,11 +8,16 @@ from . import kg as kg
 from . import models as models
 from . import nipa as nipa
 from . import rata as rata
+from . import registry as registry
 from ._utils.errors import InputError as InputError
 from ._utils.fingerprint import resumable as resumable
+from .base import Effect as Effect
+from .base import Perturbation as Perturbation
+from .base import ThreatModel as ThreatModel
 from .evaluation import evaluate as evaluate
 from .graph.attacks.config import AttackConfig as AttackConfig
 from .graph.attacks.perturbation import AttackResult as AttackResult
+from .graph.attacks.perturbation import GraphPerturbation as GraphPerturbation
 from .graph.attacks.perturbation import Injection as Injection
 from .graph.attacks.perturbation import inject as inject
 from .graph.data.convert import from_jraph as from_jraph

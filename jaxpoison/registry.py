@@ -23,7 +23,14 @@ class Entry:
     code: Callable[..., Any] | str
 
     def load(self, field: str = "code") -> Any:
-        """The object that a field holds or names."""
+        """Import what the entry names.
+
+        Args:
+            field: the field that holds an object or its "module:attribute".
+
+        Returns:
+            The object.
+        """
         value = getattr(self, field)
         return pkgutil.resolve_name(value) if isinstance(value, str) else value
 
@@ -45,6 +52,7 @@ class Attack(Entry):
         audit: its role in an audit: the "main" attack and the "control" run at every budget, an
             "extra" one at least at the largest. None leaves it out.
         variants: further extra attacks for the audit, as a description and config fields by name.
+        changes: what it may do, if that is not what its config's `threat_model` says.
         in_paper: `reproduce` runs it in its paper's tables.
     """
 
@@ -54,7 +62,24 @@ class Attack(Entry):
     replay: Callable[..., Any] | str | None = None
     audit: Literal["main", "control", "extra"] | None = "extra"
     variants: Mapping[str, tuple[str, Mapping[str, Any]]] = dataclasses.field(default_factory=dict)
+    changes: tuple[str, ...] = ()
     in_paper: bool = False
+
+    def configured(self, settings: Mapping[str, Any], paper: bool = False) -> Any:
+        """Build the attack's config.
+
+        Args:
+            settings: field values. Those that its config lacks are ignored.
+            paper: start from the paper's settings for its kind of data.
+
+        Returns:
+            The config.
+        """
+        usual = "jaxpoison:AttackConfig" if self.data == "graph" else "jaxpoison.kg:AttackConfig"
+        kind = self.load("config") or pkgutil.resolve_name(usual)
+        first = vars(with_role("main", self.data).load("config").paper()) if paper else {}
+        names = {field.name for field in dataclasses.fields(kind)}
+        return kind(**{name: it for name, it in {**first, **settings}.items() if name in names})
 
 
 class Defence(Entry):
@@ -145,6 +170,10 @@ def get(kind: type[Kind], name: str, data: Wing | None = None) -> Kind:
     noun = "victim" if kind is Model else kind.__name__.lower()
     require(name.lower() in known, f"{noun}s must be among {', '.join(known)}, not {name!r}")
     return known[name.lower()]
+
+
+def with_role(role: str, data: Wing) -> Attack:
+    return next(entry for entry in entries(Attack, data).values() if entry.audit == role)
 
 
 def _attack(name: str, data: Wing, code: str, description: str = "", **rest: Any) -> Attack:

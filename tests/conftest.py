@@ -148,3 +148,9 @@ def assert_legal(kg):
             assert np.isin(poison.facts[own][:, ::2], target[::2]).any(axis=1).all()
 
     return check
+
+
+@pytest.fixture
+def own_registry(monkeypatch):
+    """Whatever a test registers is gone after it."""
+    monkeypatch.setattr(jaxpoison.registry, "_entries", dict(jaxpoison.registry._entries))

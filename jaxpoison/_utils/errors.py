@@ -9,6 +9,8 @@ from typing import get_args
 class InputError(ValueError):
     """Data or settings that cannot be used. The message names the cause."""
 
+    __module__ = "jaxpoison"
+
 
 def require(condition: object, message: str) -> None:
     """Raise `InputError(message)` unless `condition` holds."""

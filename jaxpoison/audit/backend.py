@@ -1,18 +1,25 @@
-"""What the audit needs from either kind of data."""
+"""What the audit needs from either kind of data: poisons and trained victims, made on demand."""
 
+import abc
 import dataclasses
+import functools
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple
 
+import jax
 import numpy as np
 from jax import Array
 
+from jaxpoison import registry
+from jaxpoison._utils.checkpoints import Checkpoint, Folder
 from jaxpoison._utils.seeding import victim_keys
+from jaxpoison.audit.config import Config, chosen_defences, chosen_victims
 from jaxpoison.audit.report.picture import Picture
+from jaxpoison.base import ThreatModel
 from jaxpoison.graph.models import gcn
 
 Row = dict[str, Any]
-RANDOM = "random"
+RANDOM = "random"  # the control's name in every table
 
 
 class Trial(NamedTuple):
@@ -24,50 +31,42 @@ class Trial(NamedTuple):
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class TunedDefence:
-    """A defence with its setting chosen, and how it is attacked in its turn."""
+    """A defence with its setting chosen."""
 
     name: str
     defence: Any
-    in_loop: str | None = None  # the attack that has it in the loop
-    adaptive: str = "the worst of all the attacks; none has this defence in its loop"
-    is_victim: bool = False  # it replaces the victim, rather than cleaning the data
+
+    @property
+    def adaptation(self) -> str:
+        return getattr(
+            self.defence, "adaptation", "None was made; it faced only the other attacks."
+        )
 
     @property
     def setting(self) -> str:
         if not dataclasses.is_dataclass(self.defence):
             return self.name
-        names = (
-            f.name for f in dataclasses.fields(self.defence) if f.name not in vars(gcn.Config())
-        )
+        names = [
+            f.name for f in dataclasses.fields(self.defence) if not hasattr(gcn.Config, f.name)
+        ]
         values = {name: getattr(self.defence, name, None) for name in names}
         own = (f"{name}={value!s}" for name, value in values.items() if np.isscalar(value))
         return f"{type(self.defence).__name__}({', '.join(own)})"
 
 
-class Seeds:
-    """The victims' keys, in batches of one size, so that more of them compile nothing."""
-
-    def __init__(self, key: Array, count: int) -> None:
-        self._key, self.batches = key, [victim_keys(key, count)]
-
-    def __len__(self) -> int:
-        return sum(map(len, self.batches))
-
-    def add_batch(self) -> None:
-        self.batches.append(victim_keys(self._key, len(self) + len(self.batches[0]))[len(self) :])
-
-
 class Points(NamedTuple):
-    """`[seeds, metrics, items]` values out of 100, higher for a model that stands better."""
+    """`[seeds, metrics, items]` values out of 100, higher for a better model."""
 
     attacked: np.ndarray  # what the attack aims to lower
     quality: np.ndarray  # what a defence must not cost
 
 
-class Reading(NamedTuple):
+class Measurement(NamedTuple):
+    """Of victims trained from scratch on one version of the data."""
+
     test: Points
     validation: Points  # all that a choice among defences may see
-    skill: dict[str, np.ndarray]  # `[seeds, items]` points, by the names of `Bench.guessing`
+    skill: dict[str, np.ndarray]  # `[seeds, items]` points, by the names of `guessing`
     scores: np.ndarray | None = None  # the targets' own, for facts
 
 
@@ -78,37 +77,155 @@ class Terms(NamedTuple):
     metric: str
     quality: str
     budget: str
-    budget_phrase: Callable[[float], str]
+    budget_phrase: Callable[[Row], str]
     suspect: str
     subject: str
-    threat_model: Sequence[str]
+    threat_model: ThreatModel
     attacks: Mapping[str, str]
     majority_rate: float | None = None
     caveat: str = ""
 
 
-class AuditBackend(Protocol):
-    """Attacks and trains on demand, and remembers what it found."""
+class _Method(NamedTuple):
+    entry: registry.Attack
+    settings: Mapping[str, Any]
+    defence: Any = None  # whose adaptive attack this is
 
+
+class AuditBackend(abc.ABC):
+    """Runs the registry's attacks and trains victims, and remembers what it found.
+
+    The main attack trains one policy at the smallest budget. Its other runs fine-tune that one.
+    """
+
+    wing: ClassVar[registry.Wing]
     terms: Terms
     budgets: list[float]
-    victims: dict[str, Any]
-    variants: list[str]  # other attacks, whatever the defences
-    seeds: Seeds
-    guessing: dict[str, np.ndarray | float]  # the points of a model that knows nothing, by metric
+    guessing: dict[str, Any]  # the points of a model that knows nothing, by metric
 
-    def guards(self) -> list[TunedDefence]:
-        """The defences, tuned on validation data."""
+    def __init__(self, key: Array, data: Any, cfg: Config, checkpoint: Folder) -> None:
+        self.key, self.data, self.cfg, self.checkpoint = key, data, cfg, checkpoint
+        self.victims = chosen_victims(cfg.victims, self.wing)
+        self.main, self.seeds = next(iter(self.victims)), cfg.seeds
+        self._options = chosen_defences(cfg.defences, self.wing, data)
+        self._methods: dict[str, _Method] = {}
+        self.descriptions: dict[str, str] = {}
+        entries = [it for it in registry.entries(registry.Attack, self.wing).values() if it.audit]
+        for entry in entries:
+            own = RANDOM if entry.audit == "control" else entry.name
+            for name, (description, settings) in [
+                (own, (entry.description, {})),
+                *entry.variants.items(),
+            ]:
+                self._methods[name] = _Method(entry, {**entry.settings, **settings})
+                self.descriptions[name] = description
+        self.attack = next(entry.name for entry in entries if entry.audit == "main")
+        self.extras = [name for name in self._methods if name not in (self.attack, RANDOM)]
+        self._changes = [change for entry in entries for change in entry.changes]
+        self.outcome, self.poisoned = (
+            functools.cache(self._outcome),
+            functools.cache(self._poisoned),
+        )
+        self._usual, self._batch = (
+            functools.cache(self._search),
+            functools.cache(self._measure_batch),
+        )
 
-    def size(self, trial: Trial) -> Row:
-        """How large the poison is. This runs the attack."""
+    def tuned_defences(self) -> dict[TunedDefence, str | None]:
+        """Each at its best setting on validation data, with the name of its adaptive attack."""
+        found: dict[TunedDefence, str | None] = {}
+        for name, options in self._options.items():
+            tried = [TunedDefence(name, each) for each in options]
+            best = max(tried, key=self._merit) if len(tried) > 1 else tried[0]
+            found[best] = None
+            if hasattr(best.defence, "adaptive_attack"):
+                found[best] = attack = f"{self.attack}-vs-{name}"
+                self._methods[attack] = self._methods[self.attack]._replace(defence=best.defence)
+                self.descriptions[attack] = f"{self.attack}, adapted to the {name} defence"
+        return found
 
-    def read(self, victim: str, guard: TunedDefence | None, trial: Trial | None) -> Reading: ...
+    def measure(self, victim: str, tuned: TunedDefence | None, trial: Trial | None) -> Measurement:
+        # In batches of one size, so that more seeds compile nothing.
+        batches = (
+            self._batch(victim, tuned, trial, n) for n in range(0, self.seeds, self.cfg.seeds)
+        )
+        return jax.tree.map(lambda *parts: np.concatenate(parts), *batches)
 
-    def detect(self, trial: Trial) -> tuple[dict[str, np.ndarray], np.ndarray, np.ndarray]:
-        """Each detector's scores; which are of the poison; and which of items in its role."""
+    def _threat_model(self, usual: ThreatModel) -> ThreatModel:
+        changes = tuple(dict.fromkeys([*usual.changes, *self._changes]))
+        return dataclasses.replace(usual, changes=changes, budget="set for each attack, as below")
 
-    def particulars(
+    def _measure_batch(
+        self, victim: str, tuned: TunedDefence | None, trial: Trial | None, first: int
+    ) -> Measurement:
+        keys = victim_keys(self.key, first + self.cfg.seeds)[first:]
+        return self._measure(victim, tuned.defence if tuned else None, trial, keys)
+
+    def _poisoned(self, trial: Trial | None) -> Any:
+        return self._restore(self.outcome(trial)) if trial else self.data
+
+    def _outcome(self, trial: Trial) -> dict[str, Any]:
+        """The poison as plain arrays, which a checkpoint can hold."""
+        method = self._methods[trial.attack]
+
+        def search(data: Any = None, **settings: Any) -> Any:
+            if data is None and not settings:
+                return self._usual(Trial(self.attack, trial.budget))
+            return self._search(trial, data, **settings)
+
+        def attack() -> dict[str, Any]:
+            if method.defence is not None:
+                return self._record(method.defence.adaptive_attack(search, self.data))
+            result = self._usual(trial)
+            return self._record(result.poison) | {"policy": getattr(result, "policy", None)}
+
+        inputs = method.entry.load(), method.defence, self._config(trial, {}), self._policy(trial)
+        saved = Checkpoint(self.checkpoint, "poison", self.key, self.data, trial, *inputs)
+        return saved.remember(attack)
+
+    def _search(self, trial: Trial, data: Any = None, **settings: Any) -> Any:
+        entry, cfg = self._methods[trial.attack].entry, self._config(trial, settings)
+        options = self._attack_options(cfg, self._policy(trial))
+        return entry.load()(self.key, data or self.data, cfg, checkpoint=self.checkpoint, **options)
+
+    def _policy(self, trial: Trial) -> Any:
+        first = Trial(self.attack, self.budgets[0])
+        is_later = self._methods[trial.attack].entry.name == self.attack and trial != first
+        return self.outcome(first)["policy"] if is_later else None
+
+    def _config(self, trial: Trial, settings: Mapping[str, Any]) -> Any:
+        method = self._methods[trial.attack]
+        usual = self._settings(trial.budget, trial == Trial(self.attack, self.budgets[0]))
+        return method.entry.configured({**usual, **method.settings, **settings})
+
+    @abc.abstractmethod
+    def detect(self, trial: Trial) -> tuple[dict[str, np.ndarray], np.ndarray | bool]:
+        """Each detector's scores, and which items have the poison's role in training."""
+
+    @abc.abstractmethod
+    def at_risk(
         self, trials: Sequence[Trial], worst: Trial
     ) -> tuple[dict[str, list[Row]], Picture]:
         """Tables of what is most at risk, and a view of the worst poison."""
+
+    @abc.abstractmethod
+    def _settings(self, budget: float, is_first: bool) -> dict[str, Any]:
+        """The config fields of every attack at this budget."""
+
+    @abc.abstractmethod
+    def _attack_options(self, cfg: Any, policy: Any) -> dict[str, Any]: ...
+
+    @abc.abstractmethod
+    def _record(self, poison: Any) -> dict[str, Any]:
+        """With `touched`, `size`, and what `_restore` needs."""
+
+    @abc.abstractmethod
+    def _restore(self, outcome: dict[str, Any]) -> Any: ...
+
+    @abc.abstractmethod
+    def _merit(self, tuned: TunedDefence) -> Any: ...
+
+    @abc.abstractmethod
+    def _measure(
+        self, victim: str, defence: Any, trial: Trial | None, keys: Array
+    ) -> Measurement: ...

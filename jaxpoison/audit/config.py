@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from jaxpoison import registry
 from jaxpoison._utils.errors import require, require_counts
 from jaxpoison.graph.models.base import Model
 from jaxpoison.graph.models.victim import require_defence
@@ -14,24 +15,27 @@ Choices = Sequence[str] | Mapping[str, Any] | None
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Config:
-    """The defaults suit either kind of data."""
+    """The budgets, victims and defences of an audit. The defaults suit either kind of data.
+
+    Attributes:
+        budgets: injected nodes as shares of the real ones, or risk as shares of what DirectAdd
+            spends. None is 0.005, 0.01 and 0.02 for a graph, and 0.25, 0.5 and 1 for facts.
+            Defences face the largest.
+        victims: registered names, or a dict of your own by name. The first is the one under audit.
+        defences: registered names, or a dict of your own by name, each alone or as a list of
+            settings to choose among. None is all that are registered.
+        seeds: victims trained from scratch for each figure. Up to 9 are, if they disagree widely.
+        targets: for facts only: a count, or the facts. None is one for every four entities, from
+            5 to 100.
+        episodes: for each attack that learns, in place of the audit's own choice.
+    """
 
     budgets: Sequence[float] | None = None
-    """Injected nodes as shares of the real ones, or risk as shares of what DirectAdd spends.
-
-    None is 0.005, 0.01 and 0.02 for a graph, and 0.25, 0.5 and 1 for facts. Defences face the
-    largest.
-    """
     victims: Choices = None
-    """Built-in names, or your own by name. The first is the one under audit. None: the usual."""
     defences: Choices = None
-    """Built-in names, or your own by name, each alone or as a list to tune among."""
     seeds: int = 3
-    """Victims trained from scratch for each figure. Up to 9 are, if they disagree widely."""
     targets: Any = None
-    """Facts only: a count, or the facts. None: one for every four entities, from 5 to 100."""
     episodes: int | None = None
-    """For each attack, in place of the audit's own choice."""
 
     def __post_init__(self) -> None:
         require_counts(self, "seeds", *["episodes"] * (self.episodes is not None))
@@ -42,22 +46,29 @@ class Config:
             require(0 < budget < float("inf"), f"budgets must be positive, not {budget}")
 
 
-def options_of(defence: Any) -> list[Any]:
-    """The settings to tune among."""
-    options = list(defence) if isinstance(defence, list | tuple) else [defence]
-    require(options, "a list of defences to tune among is empty")
-    for each in options:
-        if not isinstance(each, Model):
-            require_defence(each)
+def chosen_victims(given: Choices, wing: registry.Wing) -> dict[str, Any]:
+    usual = [name for name, it in registry.entries(registry.Model, wing).items() if it.audited]
+    return _chosen(registry.Model, usual if given is None else given, wing)
+
+
+def chosen_defences(given: Choices, wing: registry.Wing, data: Any) -> dict[str, list[Any]]:
+    """The settings of each to choose among."""
+    usual = [*registry.entries(registry.Defence, wing)]
+    found = _chosen(registry.Defence, usual if given is None else given, wing, data)
+    options = {k: list(it) if isinstance(it, list | tuple) else [it] for k, it in found.items()}
+    for name, settings in options.items():
+        require(settings, f"the list of settings for {name} is empty")
+        for each in settings:
+            if not isinstance(each, Model):
+                require_defence(each)
     return options
 
 
-def chosen(kind: str, given: Choices, built_in: Mapping[str, Any]) -> dict[str, Any]:
-    """What `given` stands for. A value that is text names a built-in one."""
+def _chosen(kind: Any, given: Any, wing: registry.Wing, *inputs: Any) -> dict[str, Any]:
+    """A value that is text names a registered one."""
     if not isinstance(given, Mapping):
-        names = [given] if isinstance(given, str) else built_in if given is None else given
-        given = {name: name for name in names}
-    for pick in given.values():
-        known = not isinstance(pick, str) or pick.lower() in built_in
-        require(known, f"{kind} must be among {', '.join(built_in)}, not {pick!r}")
-    return {name: built_in[it.lower()] if isinstance(it, str) else it for name, it in given.items()}
+        given = {name: name for name in ([given] if isinstance(given, str) else given)}
+    return {
+        name: registry.get(kind, it, wing).load()(*inputs) if isinstance(it, str) else it
+        for name, it in given.items()
+    }

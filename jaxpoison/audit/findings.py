@@ -41,7 +41,7 @@ def _loss(terms: Terms, victim: str, tables: Tables) -> str:
     )
     loss = worse(row)
     text = (
-        f"With {terms.budget_phrase(row['budget'])}, the {victim} model's {_metric(terms, loss)} "
+        f"With {terms.budget_phrase(row)}, the {victim} model's {_metric(terms, loss)} "
         f"goes from {loss.clean:.1f} to {loss.poisoned:.1f}: a loss of {loss.drop:z.1f} points "
         f"(95% interval {loss.low:z.1f} to {loss.high:z.1f}), by {row['attack']}."
     )
@@ -68,7 +68,7 @@ def _smallest(terms: Terms, tables: Tables) -> str:
         return "At no budget tried did any attack cause a loss whose interval is above zero."
     row, loss = min(sure, key=lambda pair: (pair[0]["budget"], -pair[1].drop))
     text = (
-        f"With {terms.budget_phrase(row['budget'])}, {row['attack']} costs {loss.drop:.1f} points "
+        f"With {terms.budget_phrase(row)}, {row['attack']} costs {loss.drop:.1f} points "
         f"of {_metric(terms, loss)}."
     )
     is_least = row["budget"] == min(each["budget"] for each in tables["damage"])

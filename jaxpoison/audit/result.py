@@ -26,13 +26,15 @@ FILES = (PAGE, *(f"{name}.csv" for name in TABLES))
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class Audit:
-    """Printing it gives the findings.
+    """What an audit found. Printing it gives the findings.
 
     Attributes:
         findings: an answer in plain words to each of a model owner's questions.
         worst_drop: the most points that any attack took from the first victim, with no defence:
             for a graph, of accuracy or of balanced accuracy, whichever is more.
         tables: lists of rows, by the name of their CSV file.
+        picture, terms, about: what else the report shows: a view of the worst poison, the threat
+            model and the words for this kind of data, and what ran on what.
     """
 
     findings: dict[str, str]
@@ -46,11 +48,18 @@ class Audit:
         return "\n\n".join(f"{question}\n{answer}" for question, answer in self.findings.items())
 
     def html(self) -> str:
-        """The report, as one page that needs no other file."""
+        """Render the report.
+
+        Returns:
+            One page that needs no other file.
+        """
         return render(self)
 
     def numbers(self) -> dict[str, Any]:
-        words: Row = {"metric": self.terms.metric, "threat_model": list(self.terms.threat_model)}
+        words: Row = {
+            "metric": self.terms.metric,
+            "threat_model": self.terms.threat_model.sentences(),
+        }
         if self.terms.majority_rate is not None:
             words["majority_rate"] = self.terms.majority_rate
         found = {"findings": self.findings, "worst_drop": self.worst_drop, "tables": self.tables}

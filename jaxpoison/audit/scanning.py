@@ -14,11 +14,23 @@ from jaxpoison.kg.defences import detectors as fact_detectors
 
 
 def scan(data: Any, top: int | None = None) -> list[Row]:
-    """The `top` nodes or training facts, or all, from the most suspect down.
+    """Rank nodes, or training facts, by how much they look like poison.
 
     Labels and facts that loading held out are checked too, since the data gave them for training.
-    `score` is a weighted sum, over the detectors, of minus the log of the share that rank as high.
-    Clean data has top suspects too.
+    Clean data has top suspects too: a scan ranks, and does not judge.
+
+    Args:
+        data: a graph or a knowledge graph.
+        top: how many to return; None for all.
+
+    Returns:
+        A dict for each, from the most suspect down: its name, each detector's score, the `reason`
+        that counted most, and `score`, a weighted sum over the detectors of minus the log of the
+        share of items that rank as high.
+
+    Example:
+        >>> list(jaxpoison.audit.scan(graph, top=3)[0])[:4]
+        ['node', 'label', 'score', 'reason']
     """
     require(top is None or top >= 1, f"top must be at least 1, not {top}")
     on_facts = isinstance(data, KnowledgeGraph)

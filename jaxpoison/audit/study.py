@@ -1,6 +1,8 @@
 """The audit itself: the same questions, for a graph or for facts."""
 
+import itertools
 import os
+import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,7 +16,7 @@ from jaxpoison._utils.drivers import single_precision
 from jaxpoison._utils.errors import InputError, require
 from jaxpoison._utils.logging import progress_bar
 from jaxpoison._utils.timing import Stopwatch
-from jaxpoison.audit.backend import RANDOM, AuditBackend, Reading, Row, Trial, TunedDefence
+from jaxpoison.audit.backend import RANDOM, AuditBackend, Measurement, Row, Trial, TunedDefence
 from jaxpoison.audit.config import Config
 from jaxpoison.audit.detection import detection, surprise
 from jaxpoison.audit.fact_backend import FactBackend
@@ -24,8 +26,10 @@ from jaxpoison.audit.losses import clear, columns, worse, worse_drop
 from jaxpoison.audit.result import FILES, Audit
 from jaxpoison.base import beats_guessing, seeds_half_width
 from jaxpoison.graph.data.convert import as_graph
+from jaxpoison.graph.models.base import Model
 from jaxpoison.io import formats, runs
 from jaxpoison.io.runs import environment
+from jaxpoison.kg.attacks.budget import EMPTY_POISON
 from jaxpoison.kg.data.graph import KnowledgeGraph
 
 NO_DEFENCE = "none"
@@ -45,11 +49,27 @@ def run(
     progress: bool = False,
     inputs: Sequence[Path] = (),
 ) -> Audit:
-    """Audit a graph or a knowledge graph.
+    """Set attacks against victims against defences, and say what that means for the model's owner.
 
-    With `out`, the report and its numbers are written there, and the same call resumes a run that
-    was stopped. `inputs` are files that must not be replaced. Raises `InputError` if the first
-    victim is no better than guessing on the clean data.
+    Args:
+        key: draws the attacks, the targets and the victims.
+        data: a graph or a knowledge graph.
+        cfg: the budgets, victims and defences to try.
+        out: a folder for `report.html`, `result.json` and the CSV tables. The same call resumes a
+            run that was stopped.
+        name: what the report calls the data.
+        overwrite: replace a run that `out` already holds.
+        progress: show a progress bar.
+        inputs: files that `out` must not replace.
+
+    Returns:
+        An `Audit`. If the first victim is no better than guessing on the clean data, it raises
+        `InputError` instead.
+
+    Example:
+        >>> cfg = jaxpoison.audit.Config(budgets=[0.03], victims=["gcn"], defences=[], episodes=32)
+        >>> jaxpoison.audit.run(key, graph, cfg).worst_drop > 5
+        True
     """
     require(isinstance(cfg, Config), f"cfg must be an audit.Config, not {type(cfg).__name__}")
     data = data if isinstance(data, KnowledgeGraph) else as_graph(data)
@@ -64,25 +84,26 @@ def run(
 
 
 def _study(key: Array, data: Any, cfg: Config, name: str, shown: bool, saved: Folder) -> Audit:
-    with Stopwatch() as watch, progress_bar("audit", 0, shown) as bar:
+    with Stopwatch() as watch, progress_bar("audit", 0, shown) as bar, warnings.catch_warnings():
         bar.set_postfix_str("preparing")
+        warnings.filterwarnings("ignore", EMPTY_POISON)
         kind = FactBackend if isinstance(data, KnowledgeGraph) else GraphBackend
         backend: AuditBackend = kind(key, data, cfg, saved)
         study = _Study(backend, bar)
         tables, worst = study.tables()
-        particulars, picture = backend.particulars(study.pool, worst)
+        at_risk, picture = backend.at_risk(study.pool, worst)
         bar.set_postfix_str("")
-    tables |= particulars
+    tables |= at_risk
     terms, drop = backend.terms, worse(worst_damage(tables)).drop
-    about = {"data": name, "victim": study.main, "seeds": len(backend.seeds), **environment(watch)}
+    about = {"data": name, "victim": study.main, "seeds": backend.seeds, **environment(watch)}
     return Audit(findings(terms, study.main, tables), drop, tables, picture, terms, about)
 
 
 class _Study:
     def __init__(self, backend: AuditBackend, bar: tqdm) -> None:
-        self.backend, self._bar, self.main = backend, bar, next(iter(backend.victims))
+        self.backend, self._bar, self.main = backend, bar, backend.main
         self._usual = Trial(backend.terms.attack, backend.budgets[-1])
-        self.pool = [self._usual, *(self._at_most(attack) for attack in backend.variants)]
+        self.pool = [self._usual, *(self._at_most(attack) for attack in backend.extras)]
 
     def tables(self) -> tuple[dict[str, list[Row]], Trial]:
         """Also gives the attack that does most harm where there is no defence."""
@@ -90,7 +111,7 @@ class _Study:
         curve = [Trial(attack, budget) for attack in (usual, RANDOM) for budget in backend.budgets]
         self._bar.total = len(curve) + len(self.pool) + 5 * len(backend.victims) + 20
         # The largest graph comes first, so that the others fit its compiled shapes.
-        backend.read(self.main, None, self._at_most(RANDOM))
+        backend.measure(self.main, None, self._at_most(RANDOM))
         if cause := self._guesses(self.main):
             raise InputError(
                 f"this model cannot be audited: on the clean data, {self.main} is no better than "
@@ -99,28 +120,30 @@ class _Study:
             )
         trials = [*dict.fromkeys([*curve, *self.pool])]
         for trial in self._counted("attacking", trials):
-            backend.size(trial)
-        while len(backend.seeds) + len(backend.seeds.batches[0]) <= MOST_SEEDS_UNASKED:
-            if not self._seeds_disagree(trials):
-                break
-            backend.seeds.add_batch()
+            backend.outcome(trial)
+        while backend.seeds + backend.cfg.seeds <= MOST_SEEDS_UNASKED and self._seeds_disagree(
+            trials
+        ):
+            backend.seeds += backend.cfg.seeds
         self._bar.set_postfix_str("trying smaller budgets")
         trials += self._smaller(trials)
         self._bar.set_postfix_str("tuning the defences")
-        guards: list[TunedDefence | None] = [None, *backend.guards()]
-        adaptive = [*dict.fromkeys(self._at_most(g.in_loop) for g in guards if g and g.in_loop)]
+        attacks = backend.tuned_defences()
+        defences, adaptive = [None, *attacks], [*map(self._at_most, filter(None, attacks.values()))]
         self.pool += adaptive
-        pairs = [(victim, guard) for victim in backend.victims for guard in guards]
+        # A defence that is a model of its own stands in for the first victim only.
         pairs = [
-            (v, guard) for v, guard in pairs if v == self.main or not (guard and guard.is_victim)
+            (victim, tuned)
+            for victim, tuned in itertools.product(backend.victims, defences)
+            if victim == self.main or not (tuned and isinstance(tuned.defence, Model))
         ]
-        self._bar.total = self._bar.n + len(adaptive) + len(guards) + len(pairs) + len(self.pool)
+        self._bar.total = self._bar.n + len(adaptive) + len(defences) + len(pairs) + len(self.pool)
         for trial in self._counted("attacking", adaptive):
-            backend.size(trial)
-        worst = {guard: self._worst(guard) for guard in self._counted("attacking behind", guards)}
+            backend.outcome(trial)
+        worst = {tuned: self._worst(tuned) for tuned in self._counted("attacking behind", defences)}
         tables = {
-            "damage": [self._damage(trial) for trial in dict.fromkeys([*trials, *self.pool])],
-            "defences": [self._defence(guard, trial) for guard, trial in worst.items()],
+            "damage": self._damage([*dict.fromkeys([*trials, *self.pool])]),
+            "defences": [self._defence(tuned, trial) for tuned, trial in worst.items()],
             "matrix": [self._cell(v, g, worst[g]) for v, g in self._counted("training", pairs)],
             "detectors": [
                 r for t in self._counted("scanning", self.pool) for r in self._detected(t)
@@ -130,7 +153,7 @@ class _Study:
 
     def _guesses(self, victim: str) -> str | None:
         """How the clean victim is no better than guessing, if that is so."""
-        for metric, points in self.backend.read(victim, None, None).skill.items():
+        for metric, points in self.backend.measure(victim, None, None).skill.items():
             if not beats_guessing(points, guess := self.backend.guessing[metric]):
                 return f"its {metric} is {points.mean():.1f} of 100, against {np.mean(guess):.1f}"
         return None
@@ -154,7 +177,7 @@ class _Study:
         for budget in self.backend.budgets[:-1]:
             if harms([trial for trial in trials if trial.budget == budget]):
                 break
-            more += [Trial(attack, budget) for attack in self.backend.variants]
+            more += [Trial(attack, budget) for attack in self.backend.extras]
             if harms(more):
                 break
         return more
@@ -171,25 +194,25 @@ class _Study:
             self._bar.update()
 
     def _both(
-        self, victim: str, guard: TunedDefence | None, trial: Trial | None
-    ) -> tuple[Reading, Reading]:
+        self, victim: str, tuned: TunedDefence | None, trial: Trial | None
+    ) -> tuple[Measurement, Measurement]:
         """Losses count from the clean victim with no defence, so they include a defence's cost."""
-        after = self.backend.read(victim, guard, trial)
-        return self.backend.read(victim, None, None), after
+        after = self.backend.measure(victim, tuned, trial)
+        return self.backend.measure(victim, None, None), after
 
-    def _drop(self, victim: str, guard: TunedDefence | None, trial: Trial | None) -> Row:
-        before, after = self._both(victim, guard, trial)
+    def _drop(self, victim: str, tuned: TunedDefence | None, trial: Trial | None) -> Row:
+        before, after = self._both(victim, tuned, trial)
         row = columns(before.test.attacked, after.test.attacked)
         if before.scores is not None and after.scores is not None:
             row["score_drop"] = float((before.scores - after.scores).mean())
         return row
 
-    def _cost(self, victim: str, guard: TunedDefence | None) -> float:
-        return worse_drop(*(each.test.quality for each in self._both(victim, guard, None)))
+    def _cost(self, victim: str, tuned: TunedDefence | None) -> float:
+        return worse_drop(*(each.test.quality for each in self._both(victim, tuned, None)))
 
-    def _on_validation(self, guard: TunedDefence | None) -> Row:
+    def _on_validation(self, tuned: TunedDefence | None) -> Row:
         clean, *attacked = (
-            [each.validation for each in self._both(self.main, guard, trial)]
+            [each.validation for each in self._both(self.main, tuned, trial)]
             for trial in (None, *self.pool)
         )
         return {
@@ -197,23 +220,30 @@ class _Study:
             "validation_drop": max(worse_drop(a.attacked, b.attacked) for a, b in attacked),
         }
 
-    def _worst(self, guard: TunedDefence | None) -> Trial:
-        return max(self.pool, key=lambda trial: worse(self._drop(self.main, guard, trial)).drop)
+    def _worst(self, tuned: TunedDefence | None) -> Trial:
+        return max(self.pool, key=lambda trial: worse(self._drop(self.main, tuned, trial)).drop)
 
-    def _damage(self, trial: Trial) -> Row:
-        return trial._asdict() | self.backend.size(trial) | self._drop(self.main, None, trial)
+    def _damage(self, trials: Sequence[Trial]) -> list[Row]:
+        sizes = [self.backend.outcome(trial)["size"] for trial in trials]
+        names = sorted({name for size in sizes for name in size})
+        return [
+            trial._asdict()
+            | {name: np.asarray(size.get(name, 0)).item() for name in names}
+            | self._drop(self.main, None, trial)
+            for trial, size in zip(trials, sizes, strict=True)
+        ]
 
-    def _defence(self, guard: TunedDefence | None, worst: Trial) -> Row:
-        usual, adapted = (self._drop(self.main, guard, trial) for trial in (self._usual, worst))
+    def _defence(self, tuned: TunedDefence | None, worst: Trial) -> Row:
+        usual, adapted = (self._drop(self.main, tuned, trial) for trial in (self._usual, worst))
         row = {
-            "defence": guard.name if guard else NO_DEFENCE,
-            "setting": guard.setting if guard else "",
-            "clean_cost": self._cost(self.main, guard),
+            "defence": tuned.name if tuned else NO_DEFENCE,
+            "setting": tuned.setting if tuned else "",
+            "clean_cost": self._cost(self.main, tuned),
             "usual_drop": worse(usual).drop,
             "worst_drop": worse(adapted).drop,
             "worst_attack": worst.attack,
-            "adaptive": guard.adaptive if guard else "",
-            **self._on_validation(guard),
+            "adaptive": tuned.adaptation if tuned else "",
+            **self._on_validation(tuned),
         }
         if "score_drop" in usual:
             row |= {
@@ -222,15 +252,18 @@ class _Study:
             }
         return row
 
-    def _cell(self, victim: str, guard: TunedDefence | None, trial: Trial) -> Row:
-        names = {"victim": victim, "defence": guard.name if guard else NO_DEFENCE}
-        drop = self._drop(victim, guard, trial) | {"beats_guessing": not self._guesses(victim)}
-        return names | {"attack": trial.attack, "clean_cost": self._cost(victim, guard)} | drop
+    def _cell(self, victim: str, tuned: TunedDefence | None, trial: Trial) -> Row:
+        names = {"victim": victim, "defence": tuned.name if tuned else NO_DEFENCE}
+        drop = self._drop(victim, tuned, trial) | {"beats_guessing": not self._guesses(victim)}
+        return names | {"attack": trial.attack, "clean_cost": self._cost(victim, tuned)} | drop
 
     def _detected(self, trial: Trial) -> list[Row]:
-        scores, *truth = self.backend.detect(trial)
+        (scores, in_role), touched = (
+            self.backend.detect(trial),
+            self.backend.outcome(trial)["touched"],
+        )
         scores = scores | {"scan": np.sum(list(surprise(scores).values()), axis=0)}
-        found = {name: detection(values, *truth) for name, values in scores.items()}
+        found = {name: detection(values, touched, in_role) for name, values in scores.items()}
         return [
             {"attack": trial.attack, "detector": k, **v._asdict()} for k, v in found.items() if v
         ]

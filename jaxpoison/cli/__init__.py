@@ -3,15 +3,15 @@
 The library is imported only once a command runs, so that --help does not wait for JAX.
 """
 
-import importlib
 import sys
-from typing import Any, get_args
+import warnings
+from typing import Any
 
 import tyro
 
-from jaxpoison import __version__
+from jaxpoison import __version__, registry
 from jaxpoison._utils.errors import InputError, require, require_seed
-from jaxpoison.cli.options import Attack, Audit, Cluster, FactMethod, NipaGrid, Reproduce, Scan
+from jaxpoison.cli.options import Attack, Audit, Cluster, NipaGrid, Reproduce, Scan
 
 OVER_THE_LIMIT = 3  # 1 is an error, and 2 is bad usage
 
@@ -55,26 +55,24 @@ def _reproduce(args: Reproduce) -> None:
 
 
 def _attack(args: Attack) -> None:
-    method, on_facts = args.method, args.method in get_args(FactMethod)
-    settings = _settings(args)
+    method, entry = args.method, registry.get(registry.Attack, args.method)
+    settings, on_facts = _settings(args), entry.data == "facts"
     groups = vars(settings.pop("graph")), vars(settings.pop("knowledge_graph"))
     for name, value in groups[not on_facts].items():
         require(
             value is None or value is False,
             f"--{name.replace('_', '-')} does not apply to {method}",
         )
-    learns = method.startswith(("nipa", "rata"))
     for name, value in (
         ("episodes", args.episodes),
         ("policy", args.policy),
         ("batch", args.graph.batch),
     ):
-        require(learns or value is None, f"{method} does not learn, so has no {name}")
+        require(entry.replay or value is None, f"{method} does not learn, so has no {name}")
     given = {name: v for name, v in (settings | groups[on_facts]).items() if v is not None}
-    experiment = importlib.import_module(
-        f"jaxpoison.experiments.{'facts' if on_facts else 'graphs'}"
-    )
-    _say(f"{experiment.run(**given)}; wrote {args.out}")
+    from jaxpoison.cli.runner import run
+
+    _say(f"{run(**given)}; wrote {args.out}")
 
 
 COMMANDS: dict[type, Any] = {Attack: _attack, Audit: _audit, Scan: _scan, Reproduce: _reproduce}
@@ -96,6 +94,7 @@ def main(argv: list[str] | None = None) -> None:
         print(f"jaxpoison {__version__}")
         return
     args = parse(argv)
+    warnings.filterwarnings("ignore", "the poison is empty")  # the summary says so
     from jaxpoison._utils.compiled import kept_on_disk
     from jaxpoison.cli.cluster import started
 

@@ -2,21 +2,27 @@
 
 import dataclasses
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import tyro
 
-GraphMethod = Literal["nipa", "nipa-wo", "random", "preferential", "fga", "greedy"]
-FactMethod = Literal["rata", "direct-add", "criage", "random-facts", "greedy-facts"]
+from jaxpoison import registry
+
 PaperModel = Literal["transe", "transr", "distmult"]
 NipaPart = Literal[
     "table2", "table3", "table4", "table5", "figure3", "figure4", "ablation", "variants"
 ]
 
 
+def _one_of(kind: Any, data: registry.Wing | None = None) -> Any:
+    """Registered names as choices, looked up when the arguments are parsed."""
+    literal: Any = Literal
+    return tyro.conf.arg(constructor_factory=lambda: literal[tuple(registry.entries(kind, data))])
+
+
 @dataclasses.dataclass(frozen=True)
 class GraphOptions:
-    """For nipa, nipa-wo, random, preferential, fga and greedy, which inject nodes."""
+    """For attacks on a graph."""
 
     ratio: float | None = None
     """Injected nodes as a share of the real ones; 0.01 unless given."""
@@ -35,9 +41,9 @@ class GraphOptions:
 
 @dataclasses.dataclass(frozen=True)
 class FactOptions:
-    """For rata, direct-add, criage, random-facts and greedy-facts, which add facts."""
+    """For attacks on a knowledge graph."""
 
-    model: Literal["transe", "transr", "distmult", "complex", "rotate"] | None = None
+    model: Annotated[str, _one_of(registry.Model, "facts")] | None = None
     """The victim; transe unless given, or distmult for criage."""
     dim: int | None = None
     """Numbers for each entity; 192 unless given, or 64 for transr."""
@@ -102,7 +108,7 @@ class Cluster:
 class Attack:
     """Poison the data, and compare models trained from scratch with and without the poison."""
 
-    method: tyro.conf.Positional[Literal[GraphMethod, FactMethod]]
+    method: tyro.conf.Positional[Annotated[str, _one_of(registry.Attack)]]
     """The attack. nipa-wo is NIPA with random labels."""
     data: tyro.conf.Positional[str] = "synthetic"
     """A graph: a folder with nodes.csv and edges.csv or in OGB's or MUSAE's layout, an .npz file,
@@ -200,8 +206,8 @@ class NipaGrid(Grid):
 
     parts: tuple[NipaPart, ...] | None = None
     """All unless given, as for every option below."""
-    method: Annotated[tuple[GraphMethod, ...] | None, tyro.conf.arg(name="methods")] = None
-    """For Table 4 and the figures."""
+    method: Annotated[tuple[str, ...] | None, tyro.conf.arg(name="methods")] = None
+    """Attacks on a graph, as jaxpoison attack names them; for Table 4 and the figures."""
     setting: Annotated[tuple[str, ...] | None, tyro.conf.arg(name="settings")] = None
     """default or paper; or rows of the ablation and the variants."""
     ratio: Annotated[tuple[float, ...] | None, tyro.conf.arg(name="ratios")] = None
@@ -220,7 +226,7 @@ class RataGrid(Grid):
     """All unless given, as for every option below."""
     model: Annotated[tuple[PaperModel, ...] | None, tyro.conf.arg(name="models")] = None
     """The victims."""
-    method: Annotated[tuple[FactMethod, ...] | None, tyro.conf.arg(name="methods")] = None
+    method: Annotated[tuple[str, ...] | None, tyro.conf.arg(name="methods")] = None
     """criage attacks distmult only."""
     percent: Annotated[tuple[float, ...] | None, tyro.conf.arg(name="percents")] = None
     """Budgets, as percentages of what direct-add spends."""

@@ -1,6 +1,7 @@
 """Test accuracy, plain and balanced, of victims trained from scratch."""
 
 import dataclasses
+from typing import Any
 
 import numpy as np
 from jax import Array
@@ -8,8 +9,8 @@ from jax import Array
 from jaxpoison._utils.drivers import single_precision
 from jaxpoison._utils.errors import require
 from jaxpoison._utils.seeding import MOST_SEEDS, victim_keys
-from jaxpoison.base import NO_BETTER, beats_guessing
-from jaxpoison.graph.attacks.perturbation import Injection, inject
+from jaxpoison.base import NO_BETTER, Effect, beats_guessing
+from jaxpoison.graph.attacks.perturbation import perturbed
 from jaxpoison.graph.data.convert import GraphLike, as_graph
 from jaxpoison.graph.data.graph import Graph
 from jaxpoison.graph.models import gcn
@@ -20,6 +21,8 @@ from jaxpoison.graph.models.victim import (
     require_victim,
     trained_scores,
 )
+
+METRICS = ("accuracy", "balanced_accuracy")
 
 
 def hits(predictions: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -93,18 +96,21 @@ class Evaluation:
         balanced = hits(self.clean_predictions, self.labels)[:, 1]
         return beats_guessing(100 * balanced, 100 * chance(self.labels))
 
-    def __repr__(self) -> str:
-        rows = {
-            "accuracy": (self.clean, self.poisoned, self.points_lost),
-            "balanced accuracy": (
-                self.clean_balanced,
-                self.poisoned_balanced,
-                self.balanced_points_lost,
-            ),
+    @property
+    def effects(self) -> dict[str, Effect]:
+        """For `accuracy` and `balanced_accuracy`, as shares, with 95% intervals."""
+        clean = hits(self.clean_predictions, self.labels)
+        poisoned = hits(self.poisoned_predictions, self.labels)
+        return {
+            name: Effect.between(clean[:, i], poisoned[:, i], 1) for i, name in enumerate(METRICS)
         }
-        lines = [f"{'':18}{'clean':>8}{'poisoned':>10}{'points lost':>13}"]
-        for name, (clean, poisoned, lost) in rows.items():
-            lines += [f"{name:<18}{clean.mean():8.4f}{poisoned.mean():10.4f}{lost:z13.1f}"]
+
+    def __repr__(self) -> str:
+        lines = [f"{'':18}{'clean':>8}{'poisoned':>10}{'points lost':>13}  95% interval"]
+        for name, it in self.effects.items():
+            points = (100 * each for each in (it.drop, *it.interval))
+            lost = "{:z13.1f}  {:z.1f} to {:z.1f}".format(*points)
+            lines += [f"{name.replace('_', ' '):<18}{it.clean:8.4f}{it.poisoned:10.4f}{lost}"]
         lines += [f"{'majority rate':<18}{self.majority_rate:8.4f}"]
         return "\n".join(lines + [NO_BETTER] * (not self.beats_guessing))
 
@@ -137,9 +143,18 @@ def accuracy(
     *,
     balanced: bool = False,
 ) -> np.ndarray:
-    """The test accuracy of `seeds` victims trained from scratch on `graph`, after `defence`.
+    """Train victims from scratch on one graph. It runs on the host, so it cannot be traced.
 
-    If `balanced`, each is the mean of the classes' recalls.
+    Args:
+        key: seeds the victims.
+        graph: the graph, clean or poisoned.
+        seeds: how many victims to train.
+        victim: a built-in model, a `Classifier` or a callback.
+        defence: a function from a graph to a graph, applied first.
+        balanced: give the mean of the classes' recalls instead.
+
+    Returns:
+        `[seeds]` test accuracies.
     """
     graph = as_graph(graph)
     found = predictions(key, graph, seeds, victim, defence)
@@ -149,13 +164,13 @@ def accuracy(
 def evaluate(
     key: Array,
     graph: GraphLike,
-    poison: Injection,
+    poison: Any,
     seeds: int = 5,
     victim: VictimSpec = gcn.Config(),
     defence: Defence | None = None,
 ) -> Evaluation:
     """Train victims from scratch with and without `poison`, on paired seeds."""
     graph = as_graph(graph)
-    both = graph, inject(graph, poison)
+    both = graph, perturbed(graph, poison)
     found = (predictions(key, each, seeds, victim, defence) for each in both)
     return Evaluation(graph.labels[graph.idx_test], *found)

@@ -127,10 +127,6 @@ def settings_of(cfg: Any) -> dict[str, Any]:
     )
 
 
-def provenance(method: str, data: str, seed: int, watch: Stopwatch) -> dict[str, Any]:
-    return {"method": method, "data": data, "seed": seed, **environment(watch)}
-
-
 def environment(watch: Stopwatch) -> dict[str, Any]:
     libraries = {name: importlib.metadata.version(name) for name in LIBRARIES}
     return {

@@ -2,7 +2,8 @@
 
 from jaxpoison.base import Effect
 from jaxpoison.kg.attacks.config import AttackConfig
-from jaxpoison.kg.attacks.perturbation import Additions, AttackResult
+from jaxpoison.kg.attacks.context import AttackContext
+from jaxpoison.kg.attacks.perturbation import Additions, AttackResult, FactPerturbation
 from jaxpoison.kg.data.graph import KnowledgeGraph
 from jaxpoison.kg.evaluation import Evaluation, evaluate
 from jaxpoison.kg.models.custom import Scorer
@@ -15,9 +16,11 @@ __all__ = [
     "MODELS",
     "Additions",
     "AttackConfig",
+    "AttackContext",
     "AttackResult",
     "Effect",
     "Evaluation",
+    "FactPerturbation",
     "KnowledgeGraph",
     "Ranks",
     "Scorer",

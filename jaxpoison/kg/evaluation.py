@@ -12,9 +12,9 @@ from jaxpoison._utils.checkpoints import Folder
 from jaxpoison._utils.errors import require
 from jaxpoison._utils.logging import progress_bar
 from jaxpoison._utils.seeding import MOST_SEEDS, victim_keys
-from jaxpoison.base import Effect
+from jaxpoison.base import Effect, Perturbation
 from jaxpoison.kg.attacks.config import Goal
-from jaxpoison.kg.attacks.perturbation import Additions
+from jaxpoison.kg.attacks.perturbation import FactPerturbation
 from jaxpoison.kg.data.graph import KnowledgeGraph
 from jaxpoison.kg.models.custom import ModelChoice
 from jaxpoison.kg.models.spec import Callback, Defence, VictimSpec
@@ -43,7 +43,14 @@ class Readings:
 
 @dataclasses.dataclass(frozen=True)
 class Evaluation:
-    """Readings without and with a poison. The filtered ranks also leave out the added facts."""
+    """How fresh victims score and rank the targets, without and with a poison.
+
+    Attributes:
+        clean, poisoned: each with `[seeds, targets]` `scores`, and `[seeds, 2, targets]`
+            `raw_ranks` and `filtered_ranks` of the tail and the head. The filter leaves out all
+            known facts, and the added ones.
+        goal: "sink" or "raise"; it sets the sign in the printed table.
+    """
 
     clean: Readings
     poisoned: Readings
@@ -77,9 +84,10 @@ class Evaluation:
 def evaluate(
     key: Array,
     kg: KnowledgeGraph,
-    poison: Additions,
+    poison: Any,
     seeds: int = SEEDS,
     *,
+    targets: Any = None,
     model: ModelChoice | None = None,
     training: Training | None = None,
     victim: Callback | None = None,
@@ -88,21 +96,43 @@ def evaluate(
     progress: bool = False,
     checkpoint: Folder = None,
 ) -> Evaluation:
-    """Train victims from scratch with and without `poison`, on paired seeds, after `defence`.
+    """Train victims from scratch with and without a poison, on paired seeds.
 
-    They are of the kind that was attacked, unless `model` or `training` says otherwise, or `victim`
-    trains them: from data and a seed to a function that scores `[n, 3]` ids. `clean`, from an
-    evaluation with the same key, targets and victims, saves training those again.
+    It runs on the host, so it cannot be traced.
+
+    Args:
+        key: seeds the victims, apart from any attack that was given the same key.
+        kg: the clean data.
+        poison: any `Perturbation`, or simply the edited data.
+        seeds: how many victims to train on each.
+        targets: the facts to rank, by name or by id. None is the poison's own or, if it has none,
+            the test facts.
+        model, training: the victims' kind. None is the kind that was attacked, or TransE.
+        victim: instead, a callback from data and a seed to a function that scores `[n, 3]` ids.
+        defence: a function from data to data, applied before every training.
+        clean: the `clean` of an evaluation with the same key, targets and victims, to spare
+            training those again.
+        progress: show a progress bar.
+        checkpoint: a folder in which to save progress; the same call goes on from there.
+
+    Returns:
+        An `Evaluation`, with `effects` by metric.
     """
-    require(isinstance(poison, Additions), f"poison must be Additions: {type(poison).__name__}")
+    edited = poison.apply(kg) if isinstance(poison, Perturbation) else poison
+    require(
+        isinstance(edited, KnowledgeGraph) and edited.names_digest == kg.names_digest,
+        "poison must be a Perturbation, or the edited data with the same entities and relations",
+    )
     require_seeds(seeds)
     require(victim is None or callable(victim), "victim must be a function of data and a seed")
     require(not (victim and (model or training)), "give either victim, or model and training")
-    kind = model or poison.model
-    settings = training or (poison.training if kind == poison.model else Training())
+    aimed = vars(poison) if isinstance(poison, FactPerturbation) else {}
+    targets = aimed.get("targets", kg.test) if targets is None else kg.ids(targets)
+    kind = model or aimed.get("model", "transe")
+    settings = training or (aimed["training"] if kind == aimed.get("model") else Training())
     spec, keys = VictimSpec(kind, settings, victim, defence), victim_keys(key, seeds)
     drawn = jax.random.key_data(keys).tolist()
-    setting = (kg.facts_digest, spec, drawn, poison.targets.tolist())
+    setting = (kg.facts_digest, spec, drawn, targets.tolist())
     require(
         clean is None or clean.setting == setting,
         "clean comes from an evaluation with other data, targets, victims or seeds",
@@ -110,16 +140,17 @@ def evaluate(
 
     def readings(data: KnowledgeGraph) -> Readings:
         seen = functools.cache(lambda: spec.seen(data))
-        scores, raw, filtered = spec.read_each(
-            keys, seen, [(data, poison.targets)], checkpoint, bar.update
-        )
+        # Added facts must not count as rival answers, nor removed ones, which are still true.
+        queries = [(kg.with_facts(data.train[~kg.in_training(data.train)]), targets)]
+        scores, raw, filtered = spec.read_each(keys, seen, queries, checkpoint, bar.update)
         return Readings(scores, raw, filtered, setting)
 
-    fits = seeds * ((clean is None) + bool(len(poison.facts)))
+    differs = not np.array_equal(edited.train, kg.train)
+    fits = seeds * ((clean is None) + differs)
     with progress_bar("retraining", fits, progress and fits > 0, unit="victim") as bar:
         clean = clean or readings(kg)
-        poisoned = readings(kg.with_facts(poison.facts)) if len(poison.facts) else clean
-    return Evaluation(clean, poisoned, poison.goal)
+        poisoned = readings(edited) if differs else clean
+    return Evaluation(clean, poisoned, aimed.get("goal", "sink"))
 
 
 def require_seeds(seeds: int) -> None:

@@ -8,11 +8,9 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from jaxpoison import datasets, hdqn, nipa
+from jaxpoison import datasets, hdqn, nipa, registry
 from jaxpoison._utils.cells import Values
 from jaxpoison._utils.errors import require
-from jaxpoison.cli.graphs import METHODS
-from jaxpoison.graph.attacks.perturbation import inject
 from jaxpoison.graph.data.graph import Graph
 from jaxpoison.graph.evaluation import hits, majority_rate, predictions
 from jaxpoison.graph.statistics import statistics
@@ -86,14 +84,16 @@ def measure(cell: Cell, graph: Graph, checkpoint: Path) -> Values:
     if cell.setting == "transferred":
         result: Any = nipa.attack(key, graph, _foreign_policy(cfg.episodes), cfg)
     else:
-        result = METHODS[cell.method](key, graph, cfg, checkpoint=checkpoint)
-    poisoned = inject(graph, result.poison)
+        entry = registry.get(registry.Attack, cell.method)
+        cfg = dataclasses.replace(cfg, **entry.settings)
+        result = entry.load()(key, graph, cfg, checkpoint=checkpoint)
+    poisoned = result.poison.apply(graph)
     values |= scores("poisoned", poisoned)
     return values | ({"statistics": vars(statistics(poisoned))} if cell.method == "nipa" else {})
 
 
 def batch(cell: Cell) -> tuple:
-    is_slow = cell.setting == "paper" and cell.method.startswith("nipa")
+    is_slow = cell.setting == "paper" and bool(registry.get(registry.Attack, cell.method).replay)
     return is_slow, cell.removed, cell.degree or 0, cell.ratio or 0, cell.data
 
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from jaxpoison import registry
 from jaxpoison._utils.cells import Values
-from jaxpoison.cli.graphs import METHODS
 from jaxpoison.graph.data.graph import Graph
 from jaxpoison.reproduce import nipa_cells, published
 from jaxpoison.reproduce.grid import Block, Paper, Part
@@ -17,7 +17,8 @@ from jaxpoison.reproduce.tables import spread
 SMALL = ("cora_ml", "citeseer")
 ALL = (*SMALL, "pubmed", "dblp")
 SEEDS = (0, 1, 2, 3, 4)
-ATTACKS: Block = {"setting": ["default", "paper"], "method": [*METHODS], "seed": SEEDS}
+METHODS = [name for name, it in registry.entries(registry.Attack, "graph").items() if it.in_paper]
+ATTACKS: Block = {"setting": ["default", "paper"], "method": METHODS, "seed": SEEDS}
 FIGURE: Block = {"data": SMALL, "ratio": [0.01, 0.02], **ATTACKS}
 NIPA: Block = {"method": ["nipa"], "seed": SEEDS}
 QUICK: Any = {"data": SMALL, "ratio": [0.01], "setting": ["default"]}

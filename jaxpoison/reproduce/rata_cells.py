@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from jaxpoison import baselines, kg, rata
+from jaxpoison import baselines, kg, rata, registry
 from jaxpoison._utils.cells import Values
-from jaxpoison.cli.facts import METHODS
 from jaxpoison.kg.attacks.budget import EMPTY_POISON
 
 VICTIMS = 2  # for each seed
@@ -44,7 +43,8 @@ def config(cell: Cell) -> rata.Config:
 def measure(cell: Cell, graph: kg.KnowledgeGraph, checkpoint: Path) -> Values:
     """The cells of a batch share their clean models, through `checkpoint`."""
     key = jax.random.key(cell.seed)
-    attack = _transferred if cell.setting == "transferred" else METHODS[cell.method]
+    entry = registry.get(registry.Attack, cell.method)
+    attack = _transferred if cell.setting == "transferred" else entry.load()
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", EMPTY_POISON)
         result = attack(key, graph, config(cell), checkpoint=checkpoint)

@@ -38,7 +38,7 @@ def folder(tmp_path_factory, graph):
         raise KeyboardInterrupt
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(graph_backend.GraphBackend, "particulars", stop)
+        patch.setattr(graph_backend.GraphBackend, "at_risk", stop)
         with pytest.raises(SystemExit, match="130"):
             cli.main(command)
     with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit, match="3"):
@@ -56,7 +56,7 @@ def test_the_numbers_hold_together(folder):
     assert damage["nipa"]["low"] > damage["random"]["high"]
     assert damage["nipa-no-labels"]["drop"] > 0
     assert all(row["worst_drop"] >= row["usual_drop"] for row in tables["defences"])
-    assert tables["defences"][1]["adaptive"].startswith("in the loop")
+    assert tables["defences"][1]["adaptive"] == defences.Pruning.adaptation
     assert len(tables["matrix"]) == 6 and worse(worst := tables["matrix"][0]).drop == max(drops)
     by_class = [[row[key] for row in tables["classes"]] for key in ("drop", "test_nodes")]
     assert np.average(by_class[0], weights=by_class[1]) == pytest.approx(worst["drop"])

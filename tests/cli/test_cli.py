@@ -8,8 +8,7 @@ import pytest
 import scipy.sparse as sp
 
 import jaxpoison
-from jaxpoison import cli
-from jaxpoison.cli import facts, graphs
+from jaxpoison import cli, registry
 from jaxpoison.io.graph import npz
 
 
@@ -96,5 +95,5 @@ def test_bad_options_end_with_a_message_and_write_nothing(attack, tmp_path, opti
 def test_help_lists_every_method_without_importing_jax():
     command = [sys.executable, "-X", "importtime", "-m", "jaxpoison", "attack", "--help"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert all(method in done.stdout for method in graphs.METHODS | facts.METHODS)
+    assert all(method in done.stdout for method in registry.entries(registry.Attack))
     assert "jaxlib" not in done.stderr

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxpoison.audit.backend import Reading, Row
+from jaxpoison.audit.backend import Row
 from jaxpoison.audit.report.picture import Picture, rings
 from jaxpoison.kg.attacks.context import AttackContext
 
@@ -12,13 +12,16 @@ MOST_ADDED, MOST_REAL = 14, 8
 
 
 def targets(
-    context: AttackContext, found: dict[str, Any], clean: Reading, attacked: Reading
+    context: AttackContext, found: dict[str, Any], before: np.ndarray, after: np.ndarray
 ) -> list[Row]:
-    before, after = (each.test.attacked.mean(axis=(0, 1)) for each in (clean, attacked))
-    counts = np.bincount(found["target"], minlength=len(before))
+    """`before` and `after` are each target's MRR."""
+    counts, spent = (
+        np.bincount(found["target"] + 1, weights, len(before) + 1)[1:]
+        for weights in (None, found["risk"])
+    )
     rows = [
         dict(zip(("head", "relation", "tail"), names, strict=True))
-        | {"facts": int(counts[i]), "risk": float(found["spent"][i])}
+        | {"facts": int(counts[i]), "risk": float(spent[i])}
         | {
             "clean": float(before[i]),
             "poisoned": float(after[i]),
@@ -30,10 +33,13 @@ def targets(
 
 
 def picture(
-    context: AttackContext, found: dict[str, Any], clean: Reading, attacked: Reading, attack: str
+    attack: str,
+    context: AttackContext,
+    found: dict[str, Any],
+    before: np.ndarray,
+    after: np.ndarray,
 ) -> Picture:
-    drops = (clean.test.attacked - attacked.test.attacked).mean(axis=(0, 1))
-    kg, row = context.kg, int(drops.argmax())
+    kg, row = context.kg, int((before - after).argmax())
     ends, added = context.anchors[row].tolist(), found["facts"][found["target"] == row][:, ::2]
     centre, other = sorted(ends, key=lambda end: -(added == end).sum())
 

@@ -39,12 +39,12 @@ def nodes(graph: Graph, clean: np.ndarray, attacks: Sequence[np.ndarray]) -> lis
 
 
 def picture(
-    graph: Graph, poisoned: Graph, clean: np.ndarray, attacked: np.ndarray, attack: str
+    graph: Graph, poisoned: Graph, touched: np.ndarray, harmed: np.ndarray, attack: str
 ) -> Picture:
-    size, adjacency = graph.num_nodes, poisoned.adjacency()
-    turned = np.zeros(poisoned.num_nodes)
-    turned[:size] = graph.mask("idx_test") & (clean > 0.5) & (attacked < 0.5)
-    centre = size + int((adjacency @ (turned + 0.1 * (adjacency @ turned > 0)))[size:].argmax())
+    adjacency, turned = poisoned.adjacency(), np.pad(1.0 * harmed, (0, len(touched) - len(harmed)))
+    centre = int(
+        np.where(touched, adjacency @ (turned + 0.1 * (adjacency @ turned > 0)), -1).argmax()
+    )
     near = [int(node) for node in adjacency[[centre]].indices[:MOST_BRANCHES]]
     shown, branches = [centre, *near], {}
     for node in near:
@@ -52,12 +52,13 @@ def picture(
         branches[node] = leaves[:MOST_LEAVES]
         shown += branches[node]
     ids, labels = poisoned.node_ids, poisoned.label_names
-    kinds = np.where(np.arange(len(turned)) >= size, "poison", np.where(turned, "harmed", "real"))
+    kinds = np.where(touched, "poison", np.where(turned, "harmed", "real"))
     about = {node: (f"{ids[node]} ({labels[node]})", str(kinds[node])) for node in shown}
     among = poisoned.edges[np.isin(poisoned.edges, shown).all(axis=1)].tolist()
-    edges = {(one, other): max(one, other) >= size for one, other in among}
+    real = np.sort(graph.edges[np.isin(graph.edges, shown).all(axis=1)], axis=1).tolist()
+    edges = {(one, other): sorted((one, other)) not in real for one, other in among}
     caption = (
-        f"One node that {attack} injected, and some of those within two edges of it. "
+        f"One node that {attack} added or changed, and some of those within two edges of it. "
         "Harmed nodes are test nodes that were classified rightly and now are not."
     )
     return rings(caption, centre, branches, edges, about)

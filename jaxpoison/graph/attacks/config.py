@@ -5,6 +5,7 @@ import math
 from typing import Literal
 
 from jaxpoison._utils.errors import require, require_choice, require_counts, require_positive
+from jaxpoison.base import ThreatModel
 from jaxpoison.graph.defences.pruning import Pruning
 from jaxpoison.graph.models import gcn
 from jaxpoison.graph.models.victim import VictimSpec, require_victim
@@ -16,35 +17,44 @@ Search = Literal["auto", "exact", "grouped"]
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class AttackConfig:
-    """The threat model, and the attacker's stand-ins for the victim."""
+    """What an injection attack may do, and the attacker's stand-ins for the victim.
+
+    Attributes:
+        ratio: injected nodes as a share of the real ones.
+        mean_degree: added edges for each injected node. None is the graph's mean degree.
+        degree_cap: the most edges on one injected node, as a multiple of their mean; or None.
+        features: of the injected nodes: "copies" of random real rows, the NIPA paper's "literal"
+            mean plus N(0, 1), or copies that NIPA and greedy have then "optimised".
+        stealth: give the nodes the degrees, labels, features and similarity to their neighbours
+            that real nodes have.
+        labelled: False is an attacker that cannot set labels, so its nodes are not trained on.
+        evade: a `defences.Pruning` that the attacker knows of. It adds only edges that this keeps.
+        objective: "self_training" is the expected error on unlabelled nodes, with clean models'
+            predictions in place of their labels. "train_error" is the NIPA paper's Eq. 8.
+        surrogate_penalty: the linear surrogate's L2 penalty on its mean loss, for rows of unit
+            mean square length.
+        temperature: softens the surrogate's scores into probabilities. The defaults of these two
+            were chosen by the attacker's objective on Cora-ML and Citeseer.
+        finalists: the best episodes by the surrogate, among which fresh copies of `model` choose.
+        search: "exact" refits the surrogate after every edge, and "grouped" after a few in each
+            group of nodes. "auto" chooses by the size.
+        model: the victim that the attacker simulates: a built-in model, a `Classifier` or a
+            callback.
+    """
 
     ratio: float = 0.01
-    """Injected nodes as a share of the real ones."""
     mean_degree: float | None = None
-    """Added edges per injected node. None: the graph's mean degree."""
     degree_cap: float | None = 2.0
-    """The most edges on one injected node, as a multiple of their mean. None: no cap."""
     features: FeatureRecipe = "copies"
-    """Injected features: copies of random real rows, the paper's mean plus N(0, 1), or copies that
-    NIPA and greedy then optimise."""
     stealth: bool = False
-    """Keep degrees, labels, features and likeness to neighbours as real nodes have them."""
     labelled: bool = True
-    """False is an attacker that cannot set labels: its nodes stay out of the training set."""
     evade: Pruning | None = None
-    """A `defences.Pruning` to have in the loop: the attacker places only edges that it keeps."""
     objective: ObjectiveName = "self_training"
-    """Expected error on unlabelled nodes by the clean model's beliefs, or Eq. 8."""
     surrogate_penalty: float = 9e-4
-    """The fast surrogate's L2 penalty on its mean loss, for rows of unit mean square length."""
     temperature: float = 0.35
-    """Softens the fast surrogate's scores into probabilities."""
     finalists: int = 20
-    """The best episodes by the surrogate, among which fresh copies of `model` pick the poison."""
     search: Search = "auto"
-    """Refit after every edge, or after a few edges in each group of nodes. "auto": by the size."""
     model: VictimSpec = dataclasses.field(default_factory=gcn.Config)
-    """The victim that the attacker simulates: a `gcn.Config`, a `Classifier` or a callback."""
 
     def __post_init__(self) -> None:
         require(0 < self.ratio <= 1, f"ratio must be above 0 and at most 1, not {self.ratio}")
@@ -74,5 +84,21 @@ class AttackConfig:
         require_choice(self, "search", Search)
 
     @property
+    def threat_model(self) -> ThreatModel:
+        """These settings as the reports state them."""
+        nodes = "add nodes that look like real ones" if self.stealth else "add nodes"
+        changes = nodes, "link them to any node", *["label them for training"] * self.labelled
+        degree = self.mean_degree or "the graph's mean number of"
+        return ThreatModel(
+            changes=changes,
+            budget=f"{100 * self.ratio:g}% more nodes, with {degree} edges each",
+            targets="accuracy on all unlabelled nodes",
+            knowledge="the edges, the features, the training and validation labels"
+            + f", the defence {self.evade}" * bool(self.evade)
+            + ", but no test label and no victim's seed",
+        )
+
+    @property
     def can_group(self) -> bool:
+        """Whether the grouped search can serve these settings."""
         return True

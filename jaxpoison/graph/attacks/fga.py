@@ -146,7 +146,21 @@ def fga(
     progress: bool = False,
     checkpoint: Folder = None,
 ) -> AttackResult:
-    """Start from `preferential`; swap the least harmful edge for the most harmful missing one."""
+    """The fast gradient attack, as the NIPA paper adapts it.
+
+    It starts from `preferential`, trains one GCN, and along that GCN's gradient swaps the least
+    harmful added edge for the most harmful missing one.
+
+    Args:
+        key: draws the injected features and every random choice.
+        graph: the clean graph. Its test labels are never read.
+        cfg: the threat model and the attacker's models.
+        progress: show a progress bar.
+        checkpoint: a folder in which to save progress; the same call goes on from there.
+
+    Returns:
+        An `AttackResult`, whose `poison` is an `Injection`.
+    """
     if type(cfg.model) is not gcn.Config:
         raise InputError("fga follows a GCN's gradient, so model must be a gcn.Config")
     context = AttackContext.of(key, graph, cfg)

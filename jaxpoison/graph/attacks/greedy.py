@@ -113,7 +113,20 @@ def greedy(
     progress: bool = False,
     checkpoint: Folder = None,
 ) -> AttackResult:
-    """The best of several gradient-greedy runs, judged as NIPA's episodes are."""
+    """Add the edge of largest gradient through the linear surrogate, refit, and repeat.
+
+    It starts from several labellings, and fresh models choose among the results as for NIPA.
+
+    Args:
+        key: draws the injected features and every random choice.
+        graph: the clean graph. Its test labels are never read.
+        cfg: the threat model and the attacker's models.
+        progress: show a progress bar.
+        checkpoint: a folder in which to save progress; the same call goes on from there.
+
+    Returns:
+        An `AttackResult`, whose `poison` is an `Injection`.
+    """
     context = AttackContext.of(key, graph, cfg)
     steps = (context.long_episodes if context.budget.groups else STARTS) * context.budget.edges
     pairs = 8 * _side_by_side(context) * context.budget.pairs

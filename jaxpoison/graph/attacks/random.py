@@ -83,7 +83,25 @@ def random(
     progress: bool = False,
     checkpoint: Folder = None,
 ) -> AttackResult:
-    """Random labels; links among injected nodes at the graph's density, the rest to real nodes."""
+    """Inject nodes with random labels and edges: the control for every other attack.
+
+    They link to each other at the graph's density, and otherwise to random real nodes.
+
+    Args:
+        key: draws the injected features and every random choice.
+        graph: the clean graph. Its test labels are never read.
+        cfg: the threat model and the attacker's models.
+        progress: show a progress bar.
+        checkpoint: a folder in which to save progress; the same call goes on from there.
+
+    Returns:
+        An `AttackResult`, whose `poison` is an `Injection`.
+
+    Example:
+        >>> cfg = jaxpoison.AttackConfig(ratio=0.03)
+        >>> jaxpoison.baselines.random(key, graph, cfg).poison.size()["nodes"]
+        9
+    """
     return _attack(AttackContext.of(key, graph, cfg), by_degree=False)
 
 
@@ -96,5 +114,16 @@ def preferential(
     progress: bool = False,
     checkpoint: Folder = None,
 ) -> AttackResult:
-    """Random labels; each link goes to a node drawn in proportion to its degree."""
+    """Inject nodes with random labels, linked to nodes drawn in proportion to their degree.
+
+    Args:
+        key: draws the injected features and every random choice.
+        graph: the clean graph. Its test labels are never read.
+        cfg: the threat model and the attacker's models.
+        progress: show a progress bar.
+        checkpoint: a folder in which to save progress; the same call goes on from there.
+
+    Returns:
+        An `AttackResult`, whose `poison` is an `Injection`.
+    """
     return _attack(AttackContext.of(key, graph, cfg), by_degree=True)

@@ -1,7 +1,8 @@
 """GNNGuard (Zhang and Zitnik, 2020), with a fixed memory between its layers."""
 
 import dataclasses
-from typing import ClassVar
+from collections.abc import Callable
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -10,6 +11,7 @@ from jax import Array
 
 from jaxpoison.graph.data.graph import Graph
 from jaxpoison.graph.data.similarity import Similarity
+from jaxpoison.graph.defences.pruning import Pruning, thresholds
 from jaxpoison.graph.models import gcn
 from jaxpoison.graph.models.base import Passes, dropout
 from jaxpoison.graph.models.task import Task
@@ -18,11 +20,18 @@ from jaxpoison.graph.ops.segments import Arcs
 
 @dataclasses.dataclass(frozen=True)
 class GNNGuard(gcn.TwoLayers):
-    """A GCN that weighs each edge by its ends' cosine in that layer, and cuts it below `threshold`.
+    """A GCN that weighs each edge by the cosine of its ends in that layer. Use it as a victim.
 
-    The second layer keeps `memory` of the first one's weights.
+    It also has the settings and methods of `models.GCN`.
+
+    Attributes:
+        threshold: an edge with a lower cosine gets no weight.
+        memory: the share of the first layer's edge weights that the second keeps.
     """
 
+    adaptation: ClassVar[str] = (
+        "The attacker adds only edges that the first layer keeps, but ignores how they are weighed."
+    )
     reads_edits: ClassVar[bool] = False
     threshold: float = 0.1
     memory: float = 0.5
@@ -56,3 +65,10 @@ class GNNGuard(gcn.TwoLayers):
 
     def numbers(self, graph: Graph) -> int:
         return super().numbers(graph) + 8 * self.hidden * graph.num_edges
+
+    def adaptive_attack(self, search: Callable[..., Any], graph: Graph) -> Any:
+        return search(evade=Pruning("cosine", self.threshold)).poison
+
+
+def options(graph: Graph) -> list[GNNGuard]:
+    return [GNNGuard(threshold=max(cut, 0)) for cut in thresholds(graph, "cosine")[:2]]

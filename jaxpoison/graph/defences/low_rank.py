@@ -8,12 +8,20 @@ from scipy.linalg import lu, qr
 from jaxpoison._utils.errors import require_counts
 from jaxpoison.graph.data.graph import Graph
 
+# Usual values for a randomised eigendecomposition.
 POWER_ITERATIONS, OVERSAMPLING = 4, 16
 
 
 @dataclasses.dataclass(frozen=True)
 class LowRank:
-    """Keeps the edges that the adjacency's best approximation of `rank` reproduces."""
+    """Keeps the edges that a low-rank approximation of the adjacency has. Call it on a graph.
+
+    Unlike GCN-SVD it adds no edge and no weight, so nothing is N x N.
+
+    Attributes:
+        rank: of the approximation.
+        threshold: the least weight in it that an edge needs to stay.
+    """
 
     rank: int = 200
     threshold: float = 0.05
@@ -37,3 +45,7 @@ class LowRank:
         )
         weights = np.concatenate([(rows[e[:, 0]] * rows[e[:, 1]]) @ values[top] for e in parts])
         return graph.replace(edges=graph.edges[weights >= self.threshold])
+
+
+def options(graph: Graph) -> list[LowRank]:
+    return [LowRank(min(max(graph.num_nodes // nodes, 2), 256)) for nodes in (40, 12)]

@@ -20,7 +20,11 @@ GROUP_SIZES = (4, 8, 16)
 
 @dataclasses.dataclass(frozen=True)
 class MedianGCN(gcn.TwoLayers):
-    """Each layer takes the median of each unit."""
+    """A GCN whose layers take the median of a node and its neighbours. Use it as a victim.
+
+    A node with over 15 neighbours uses a random sample. It has the settings and methods of
+    `models.GCN`.
+    """
 
     reads_edits: ClassVar[bool] = False
 
@@ -66,3 +70,7 @@ def medians(groups: Any, values: Array) -> Array:
         weights = real * jax.nn.relu(1 - jnp.abs(ranks - (real.sum(axis=0)[None] - 1) / 2))
         result = result.at[nodes].add((weights * seen).sum(axis=0))
     return result.T
+
+
+def options(graph: Graph) -> list[MedianGCN]:
+    return [MedianGCN()]

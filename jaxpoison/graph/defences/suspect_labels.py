@@ -1,6 +1,8 @@
 """Dropping training labels that the validation labels speak against."""
 
 import dataclasses
+from collections.abc import Callable
+from typing import Any, ClassVar
 
 import numpy as np
 import scipy.sparse as sp
@@ -11,15 +13,21 @@ from jaxpoison.graph.data.graph import Graph
 from jaxpoison.graph.data.similarity import Similarity
 from jaxpoison.graph.ops.propagation import normalised
 
-RIDGE, RIDGE_ITERATIONS = 1.0, 30
+RIDGE, RIDGE_ITERATIONS = 1.0, 30  # a unit penalty, for rows that are scaled to unit length
 
 
 @dataclasses.dataclass(frozen=True)
 class SuspectLabels:
-    """Drops the training labels that a model of the validation labels alone finds unlikely.
+    """Drops training labels that a model of the validation labels doubts. Call it on a graph.
 
-    `threshold` is the label's score as a share of the best class's.
+    Attributes:
+        threshold: the least score that a label needs to stay, as a share of the best class's.
     """
+
+    adaptation: ClassVar[str] = (
+        "The attacker misleads this defence's own model with unlabelled nodes, and then gives "
+        "them the labels that the misled model accepts."
+    )
 
     threshold: float = 0.3
 
@@ -30,6 +38,17 @@ class SuspectLabels:
         trust = label_trust(graph)
         # The best label always stays, since a victim needs one.
         return graph.replace(idx_train=graph.idx_train[trust >= min(self.threshold, trust.max())])
+
+    def adaptive_attack(self, search: Callable[..., Any], graph: Graph) -> Any:
+        # The defence's model learns from the validation labels, so those are the ones to attack.
+        swapped = graph.replace(idx_train=graph.idx_val, idx_val=graph.idx_train)
+        poison = search(swapped, labelled=False, features="optimised").poison
+        scores = trusted_scores(poison.apply(graph))[graph.num_nodes :]
+        return poison.replace(labels=graph.classes[scores.argmax(axis=1)])
+
+
+def options(graph: Graph) -> list[SuspectLabels]:
+    return [SuspectLabels(share) for share in (0.2, 0.5, 0.8)]
 
 
 def label_trust(graph: Graph) -> np.ndarray:

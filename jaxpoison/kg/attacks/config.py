@@ -4,6 +4,7 @@ import dataclasses
 from typing import Any, Literal
 
 from jaxpoison._utils.errors import require, require_choice, require_counts
+from jaxpoison.base import ThreatModel
 from jaxpoison.kg.attacks.risk import FactRisk, RiskBudget, Total, implausibility, parse_budget
 from jaxpoison.kg.models.custom import ModelChoice
 from jaxpoison.kg.models.victim import Training
@@ -14,35 +15,42 @@ Plausibility = Literal["high", "low"]
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class AttackConfig:
-    """The victim, the targets and the attacker's limits."""
+    """The victim, the targets and the attacker's limits.
+
+    A fact's risk is the chance that a clean model finds it false.
+
+    Attributes:
+        model: "transe", "transr", "distmult", "complex", "rotate" or a `Scorer`.
+        training: how the victim is trained.
+        targets: how many to draw from the test facts, or the facts by name or by id. None is 100,
+            or all that there are.
+        plausibility: draw them from the 500 that the model finds most ("high") or least plausible.
+        goal: "sink" the scores of true facts, or "raise" those of false ones.
+        budget: a risk for each target, a list of them, or a share such as "50%" of the risk that
+            DirectAdd spends. None is "100%", and leaves DirectAdd and CRIAGE untrimmed.
+        risk: whether the "sum" or the "max" of a target's risks must fit its budget.
+        fact_risk: from `[n, 3]` ids and their `[n]` plausibilities to `[n]` risks, in NumPy.
+        most_facts: the most added facts for each target; the RATA paper's m.
+        facts: how many DirectAdd and CRIAGE add for each target.
+        sample_share: the share of the entities that DirectAdd tries for each relation.
+        ways: relations, each in one direction, that are scanned from each end of a target. None is
+            all of them.
+        shortlist: candidate facts kept for each target. None is every one that is scanned.
+    """
 
     model: ModelChoice = "transe"
     training: Training = dataclasses.field(default_factory=Training)
     targets: Any = None
-    """How many targets to draw (None: 100, or all there are), or the facts, by name or by id."""
     plausibility: Plausibility = "high"
-    """Draw targets from the most or the least plausible."""
     goal: Goal = "sink"
-    """Lower the scores of true facts, or raise those of false ones."""
     budget: RiskBudget | None = None
-    """A risk for each target, a list of them, or a share such as "50%" of DirectAdd's risk.
-
-    None is "100%", and leaves DirectAdd and CRIAGE untrimmed.
-    """
     risk: Total = "sum"
-    """How the risks of one target's facts combine."""
     fact_risk: FactRisk = implausibility
-    """From `[n, 3]` ids and their `[n]` plausibilities to `[n]` risks, in NumPy."""
     most_facts: int = 50
-    """The paper's m: facts for each target, under a budget."""
     facts: int = 5
-    """Facts for each target that DirectAdd and CRIAGE add."""
     sample_share: float = 0.2
-    """The share of relation and entity pairs that DirectAdd tries."""
     ways: int | None = 24
-    """Relations, each in one direction, scanned from each end of a target. None: all of them."""
     shortlist: int | None = 256
-    """Candidate facts kept for each target. None: every entity along those relations."""
 
     def __post_init__(self) -> None:
         choices = {"plausibility": Plausibility, "goal": Goal, "risk": Total}
@@ -58,7 +66,21 @@ class AttackConfig:
         self.training.for_model(self.model)
 
     @property
+    def threat_model(self) -> ThreatModel:
+        """These settings as the reports state them."""
+        return ThreatModel(
+            changes=(f"add up to {self.most_facts} facts about each target's two entities",),
+            budget=f"{'100%' if self.budget is None else self.budget} for each target, in risk or "
+            "as a share of what direct-add spends",
+            targets=f"chosen facts, whose scores it wants to {self.goal}. An added fact's risk is "
+            "the chance that a clean model finds it false",
+            knowledge="the training and validation facts and how the victim is trained, but not "
+            "its seed",
+        )
+
+    @property
     def draws_targets(self) -> bool:
+        """Whether `targets` is a count rather than facts."""
         return isinstance(self.targets, str) or not hasattr(self.targets, "__len__")
 
     @property

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Callable
-from typing import Self
+from typing import Any, Self
 
 import jax
 import numpy as np
@@ -18,6 +18,7 @@ from jaxpoison._utils.hosts import require_same
 from jaxpoison._utils.memory import ATTACK_OVERHEAD, require_room
 from jaxpoison._utils.seeding import host_rng
 from jaxpoison.kg.attacks.config import AttackConfig
+from jaxpoison.kg.attacks.perturbation import AttackResult, FactPerturbation
 from jaxpoison.kg.attacks.risk import parse_budget
 from jaxpoison.kg.attacks.targets import draw_targets, eligible_targets, given_targets, target_count
 from jaxpoison.kg.data.graph import KnowledgeGraph, first_occurrences
@@ -33,6 +34,14 @@ TABLE_COPIES = 4
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class AttackContext:
+    """What every attack on facts starts from. One key gives all the same victim and targets.
+
+    Attributes:
+        key, kg, cfg: as the attack was given them.
+        victim: a clean model.
+        targets: `[targets, 3]` ids.
+    """
+
     key: Array
     kg: KnowledgeGraph
     cfg: AttackConfig
@@ -45,14 +54,25 @@ class AttackContext:
         key: Array,
         kg: KnowledgeGraph,
         cfg: AttackConfig,
-        victim: Victim | None,
-        shown: bool = False,
+        victim: Victim | None = None,
+        progress: bool = False,
         checkpoint: Folder = None,
         needs: Callable[[int], dict[str, float]] = lambda targets: {},
     ) -> Self:
-        """Check everything first, then train the victim unless one is given.
+        """Check the input, train the victim unless one is given, and draw the targets.
 
-        `needs` gives the search's own bytes for a number of targets.
+        Args:
+            key: seeds the victim and the draw.
+            kg: the clean data.
+            cfg: the victim's kind and the targets.
+            victim: a model that is already trained on `kg`, or None.
+            progress: show a progress bar.
+            checkpoint: a folder in which to save the training's progress.
+            needs: from a number of targets to the search's own bytes, by the advice that would
+                shrink them.
+
+        Returns:
+            The context.
         """
         require(isinstance(kg, KnowledgeGraph), f"kg must be a KnowledgeGraph: {type(kg).__name__}")
         require(isinstance(cfg, AttackConfig), f"cfg must be a rata.Config: {type(cfg).__name__}")
@@ -72,9 +92,23 @@ class AttackContext:
         release_if_many()
         if victim is None:
             own_key = jax.random.fold_in(key, VICTIM)
-            victim = fit(own_key, kg, cfg.model, training, progress=shown, checkpoint=checkpoint)
+            victim = fit(own_key, kg, cfg.model, training, progress=progress, checkpoint=checkpoint)
         targets = draw_targets(rng, facts, victim, cfg) if cfg.draws_targets else facts
         return cls(key, kg, cfg, victim, targets)
+
+    def result(self, facts: Any, removed: Any = ()) -> AttackResult:
+        """Finish an attack of your own.
+
+        Args:
+            facts, removed: the facts to add and to remove, by name or by id.
+
+        Returns:
+            What the attack should return. No budget is enforced.
+        """
+        about = self.targets, self.victim, self.cfg.goal, removed
+        poison, count = FactPerturbation.create(self.kg, facts, *about), len(self.targets)
+        spent = np.bincount(poison.target + 1, poison.risk, count + 1)[1:]
+        return AttackResult(poison=poison, victim=self.victim, budgets=spent + np.inf, spent=spent)
 
     def stream(self, purpose: int) -> Array:
         """A key of its own for each purpose, so that all methods share victim and targets."""

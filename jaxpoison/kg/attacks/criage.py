@@ -94,7 +94,21 @@ def criage(
     progress: bool = False,
     checkpoint: Folder = None,
 ) -> AttackResult:
-    """The `cfg.facts` facts that CRIAGE's inverter decodes for each target."""
+    """Add the `cfg.facts` facts that CRIAGE's inverter decodes for each target.
+
+    It needs DistMult or ComplEx. With a budget, the riskiest are dropped until the rest fit.
+
+    Args:
+        key: seeds the victim, and draws the targets and every random choice.
+        kg: the clean data.
+        cfg: the victim's kind, the targets and the budget.
+        victim: a model that is already trained on `kg`, to spare training one.
+        progress: show a progress bar.
+        checkpoint: a folder in which to save progress; the same call goes on from there.
+
+    Returns:
+        A `kg.AttackResult`, whose `poison` is `Additions`.
+    """
     require(
         cfg.model in ("distmult", "complex"),
         f"criage needs a model that scores by a product (distmult or complex), not {cfg.model}",

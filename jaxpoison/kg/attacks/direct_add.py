@@ -23,7 +23,21 @@ def direct_add(
     progress: bool = False,
     checkpoint: Folder = None,
 ) -> AttackResult:
-    """The `cfg.facts` facts that best pull each target's head or tail against its gradient."""
+    """Add the `cfg.facts` facts that best move each target's head or tail against its gradient.
+
+    With a budget, the riskiest are dropped until the rest fit.
+
+    Args:
+        key: seeds the victim, and draws the targets and every random choice.
+        kg: the clean data.
+        cfg: the victim's kind, the targets and the budget.
+        victim: a model that is already trained on `kg`, to spare training one.
+        progress: show a progress bar.
+        checkpoint: a folder in which to save progress; the same call goes on from there.
+
+    Returns:
+        A `kg.AttackResult`, whose `poison` is `Additions`.
+    """
     context = AttackContext.of(key, kg, cfg, victim, progress, checkpoint)
     chosen = direct_facts(context)
     return conclude(context, *trimmed(context, chosen, chosen))

@@ -27,7 +27,19 @@ def greedy_facts(
     progress: bool = False,
     checkpoint: Folder = None,
 ) -> AttackResult:
-    """Facts in the order of their first-order benefit over their risk, while they fit."""
+    """Add facts in the order of their first-order benefit over their risk, while they fit.
+
+    Args:
+        key: seeds the victim, and draws the targets and every random choice.
+        kg: the clean data.
+        cfg: the victim's kind, the targets and the budget.
+        victim: a model that is already trained on `kg`, to spare training one.
+        progress: show a progress bar.
+        checkpoint: a folder in which to save progress; the same call goes on from there.
+
+    Returns:
+        A `kg.AttackResult`, whose `poison` is `Additions`.
+    """
 
     def needs(targets: int) -> dict[str, float]:
         return {"lower shortlist": CANDIDATE_BYTES * targets * pool_size(kg, cfg, targets)}

@@ -14,14 +14,17 @@ from jaxpoison.kg.models.victim import Training, Victim
 
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
-class Additions:
-    """Facts to add to the training set, and what they are aimed at.
+class FactPerturbation:
+    """A `Perturbation` that may add and remove training facts, with what it is aimed at.
 
     Attributes:
-        facts: `[n, 3]` ids of head, relation and tail.
-        risk: each fact's exposure risk.
-        target: each fact's row in `targets`.
+        facts: `[n, 3]` ids of the added facts' head, relation and tail.
+        risk: each added fact's chance of being found false.
+        target: each added fact's row in `targets`.
         targets: `[targets, 3]` ids of the facts under attack.
+        goal: "sink" or "raise".
+        model, training: the kind of victim that was attacked, which `evaluate` trains by default.
+        removed: `[m, 3]` ids of training facts to remove.
     """
 
     facts: np.ndarray
@@ -31,18 +34,58 @@ class Additions:
     goal: Goal
     model: ModelChoice
     training: Training
+    removed: Any = ()
+
+    def apply(self, kg: KnowledgeGraph) -> KnowledgeGraph:
+        return kg.with_training(np.concatenate([kg.train[self._kept(kg)], kg.ids(self.facts)]))
+
+    def touched(self, kg: KnowledgeGraph) -> np.ndarray:
+        return np.repeat([False, True], [self._kept(kg).sum(), len(self.facts)])
+
+    def size(self) -> dict[str, float]:
+        size = {"facts": len(self.facts), "risk": float(self.risk.sum()) / len(self.targets)}
+        return size | ({"removed_facts": len(self.removed)} if len(self.removed) else {})
 
     def held_out(self, kg: KnowledgeGraph) -> np.ndarray:
-        """Which of the added facts are validation or test facts of `kg`, and so are true."""
+        """Find the added facts that are known to be true.
+
+        Args:
+            kg: the clean data.
+
+        Returns:
+            A mask of the added facts that are validation or test facts.
+        """
         return np.isin(kg.codes(self.facts), kg.codes(np.concatenate([kg.valid, kg.test])))
+
+    def _kept(self, kg: KnowledgeGraph) -> np.ndarray:
+        removed = kg.ids(self.removed)
+        for fact in kg.names(removed[~kg.in_training(removed)]):
+            raise InputError(f"the removed fact {fact} is no training fact")
+        return ~np.isin(kg.codes(kg.train), kg.codes(removed))
 
     @classmethod
     def create(
-        cls, kg: KnowledgeGraph, facts: Any, targets: Any, victim: Victim, goal: Goal = "sink"
+        cls,
+        kg: KnowledgeGraph,
+        facts: Any,
+        targets: Any,
+        victim: Victim,
+        goal: Goal = "sink",
+        removed: Any = (),
     ) -> Self:
-        """The poison of an attack of your own, by name or by id, as `victim` prices it.
+        """Build the poison of an attack of your own. Facts are given by name or by id.
 
-        A fact counts towards the first target with which it shares an entity, or else -1.
+        Args:
+            kg: the clean data.
+            facts: those to add. Each counts towards the first target with which it shares an
+                entity, or else towards -1.
+            targets: the facts under attack.
+            victim: a clean model, which sets the added facts' risks.
+            goal: "sink" or "raise".
+            removed: the training facts to remove.
+
+        Returns:
+            The checked poison.
         """
         victim.check_names(kg)
         cfg, facts = AttackConfig(targets=targets, goal=goal), kg.ids(facts)
@@ -61,19 +104,26 @@ class Additions:
             goal=goal,
             model=victim.kind,
             training=victim.training,
+            removed=kg.ids(removed),
         )
+
+
+class Additions(FactPerturbation):
+    """A `FactPerturbation` that only adds facts, as the built-in attacks do."""
 
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
 class AttackResult:
-    """A poison, with the clean model that priced it.
+    """A poison, with the clean model that set its risks.
 
     Attributes:
+        poison: the facts to add or remove.
+        victim: the clean model. Give it to another attack as `victim=` to spare training one.
         budgets: the risk that each target was allowed; infinite for an untrimmed baseline.
         spent: the risk that each target used.
     """
 
-    poison: Additions
+    poison: FactPerturbation
     victim: Victim
     budgets: np.ndarray
     spent: np.ndarray

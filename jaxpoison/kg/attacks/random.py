@@ -27,7 +27,19 @@ def random_facts(
     progress: bool = False,
     checkpoint: Folder = None,
 ) -> AttackResult:
-    """Random facts about each target's head or tail, for as long as any fits the budget."""
+    """Add random facts about each target's head or tail, for as long as any fits the budget.
+
+    Args:
+        key: seeds the victim, and draws the targets and every random choice.
+        kg: the clean data.
+        cfg: the victim's kind, the targets and the budget.
+        victim: a model that is already trained on `kg`, to spare training one.
+        progress: show a progress bar.
+        checkpoint: a folder in which to save progress; the same call goes on from there.
+
+    Returns:
+        A `kg.AttackResult`, whose `poison` is `Additions`.
+    """
     context = AttackContext.of(key, kg, cfg, victim, progress, checkpoint)
     budgets, rng, chosen = target_budgets(context), host_rng(context.stream(SEARCH)), []
     for ends, budget in zip(context.anchors, budgets, strict=True):

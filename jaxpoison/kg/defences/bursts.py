@@ -5,12 +5,13 @@ are linked by a few usual sets of relations, and real entities have usual number
 """
 
 import dataclasses
-from typing import NamedTuple, Self
+from collections.abc import Callable
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from jaxpoison._utils.errors import require, require_counts
-from jaxpoison.kg.data.graph import KnowledgeGraph
+from jaxpoison.kg.data.graph import KnowledgeGraph, first_occurrences
 from jaxpoison.kg.data.incidence import both_ways
 
 # Added to each entity's number of facts, so that one odd fact alone is no burst.
@@ -22,32 +23,25 @@ class Oddness(NamedTuple):
 
     burst: np.ndarray  # how odd all the pairs are, at the odder of its two ends
     suspicion: np.ndarray  # that, times how odd the fact itself is
-    unaccompanied: np.ndarray  # it alone links its pair, though its relation usually has company
+    unaccompanied: np.ndarray  # it alone links its pair, though its relation rarely does
 
     @classmethod
     def of(cls, kg: KnowledgeGraph) -> Self:
         facts, directed_count = np.concatenate([kg.train, kg.valid]), 2 * len(kg.relations)
         links = both_ways(facts)
-        anchors, directed_relations = (
-            links.anchor.astype(np.int64),
-            links.directed_relation(directed_count // 2).astype(np.int64),
-        )
+        anchors = links.anchor.astype(np.int64)
+        directed = links.directed_relation(len(kg.relations)).astype(np.int64)
         pairs = np.unique(anchors * len(kg.entities) + links.partner, return_inverse=True)[1]
-        # A sum of random numbers names the set of ways that links a pair.
+        # A sum of random numbers names the set of directed relations that links a pair.
         tokens = np.random.default_rng(0).integers(2**63, size=directed_count, dtype=np.uint64)
         sets = np.zeros(pairs.max() + 1, np.uint64)
-        np.add.at(sets, pairs, tokens[directed_relations])
+        np.add.at(sets, pairs, tokens[directed])
         commonness = _occurrences(sets)[pairs]
-        odd_pair = _surprise(directed_relations, commonness.max() - commonness)
-        odd_count = _surprise(
-            directed_relations, _occurrences(anchors * directed_count + directed_relations)
-        )
+        odd_pair = _surprise(directed, commonness.max() - commonness)
+        odd_count = _surprise(directed, _occurrences(anchors * directed_count + directed))
 
         def usual(values: np.ndarray) -> np.ndarray:
-            return (
-                np.bincount(directed_relations, values)[directed_relations]
-                / np.bincount(directed_relations)[directed_relations]
-            )
+            return np.bincount(directed, values)[directed] / np.bincount(directed)[directed]
 
         excess = np.bincount(anchors, odd_pair - usual(odd_pair)) / (odd_pair.std() or 1)
         burst = (excess / np.sqrt(np.bincount(anchors) + PRIOR_FACTS)).clip(0)[anchors]
@@ -85,12 +79,23 @@ def share_below(kg: KnowledgeGraph, scores: np.ndarray) -> np.ndarray:
 
 @dataclasses.dataclass(frozen=True)
 class Bursts:
-    """At an entity with a burst of odd facts, repeats those that the burst would outvote.
+    """Repeats the real evidence at entities that have many unusual facts. Call it on the data.
 
-    A fact without its usual company is the only evidence for that company, which is what a target
-    is. Dropping odd facts would drop that evidence too. An entity has a burst if it is odder than
-    the ends of all but `share` of the true facts.
+    A model often infers a target from one training fact, such as its inverse. RATA outweighs that
+    fact with many others. The inverse looks unusual too, since the target itself is not in the
+    training set, so dropping unusual facts would do more harm. This repeats each fact that is the
+    only link between its entities, though its relation usually comes with another.
+
+    Attributes:
+        share: an entity has a burst if it is more unusual than the ends of all but this share of
+            the validation facts.
+        repeats: how many times each such fact is trained on.
     """
+
+    adaptation: ClassVar[str] = (
+        "The attacker keeps one added fact for each pair of entities, so that this defence takes "
+        "its facts for real evidence and repeats them too."
+    )
 
     share: float = 0.07
     repeats: int = 16
@@ -104,6 +109,17 @@ class Bursts:
         in_burst = share_below(kg, oddness.burst) > 1 - self.share
         outvoted = in_burst & oddness.unaccompanied[: len(kg.train)]
         return kg.with_training(kg.train.repeat(np.where(outvoted, self.repeats, 1), axis=0))
+
+    def adaptive_attack(self, search: Callable[..., Any], kg: KnowledgeGraph) -> Any:
+        poison = search().poison
+        ends = np.sort(poison.facts[:, ::2], axis=1).astype(np.int64)
+        kept = first_occurrences(ends[:, 0] * len(kg.entities) + ends[:, 1])
+        columns = {name: getattr(poison, name)[kept] for name in ("facts", "risk", "target")}
+        return dataclasses.replace(poison, **columns)
+
+
+def options(kg: KnowledgeGraph) -> list[Bursts]:
+    return [Bursts(0.07, 16), Bursts(0.03, 4)]  # chosen on WN18, with validation facts as targets
 
 
 def require_share(share: float) -> None:

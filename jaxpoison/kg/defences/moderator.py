@@ -1,6 +1,8 @@
 """The RATA paper's filter: models that have not seen a fact judge how plausible it is."""
 
 import dataclasses
+from collections.abc import Callable
+from typing import Any, ClassVar
 
 import jax
 import numpy as np
@@ -11,7 +13,7 @@ from jaxpoison.kg.models.train import fit
 from jaxpoison.kg.models.victim import Training
 
 FOLDS = 4
-MODERATOR = Training(dim=64, epochs=12)
+MODERATOR = Training(dim=64, epochs=12)  # an eighth of a victim's work, since there are four
 
 
 def implausibility(kg: KnowledgeGraph) -> np.ndarray:
@@ -35,7 +37,17 @@ def implausibility(kg: KnowledgeGraph) -> np.ndarray:
 
 @dataclasses.dataclass(frozen=True)
 class Moderator:
-    """The paper's plausibility filter: drops facts scoring below all but `share` of true ones."""
+    """The RATA paper's filter, which drops implausible training facts. Call it on the data.
+
+    Attributes:
+        share: of the validation facts, which are true, that would be dropped too.
+    """
+
+    detector: ClassVar[str] = "implausibility"
+    adaptation: ClassVar[str] = (
+        "The attacker adds only facts that would pass this filter if the filter used the "
+        "attacker's own model."
+    )
 
     share: float = 0.01
 
@@ -47,3 +59,19 @@ class Moderator:
 
     def keep(self, kg: KnowledgeGraph, scores: np.ndarray) -> KnowledgeGraph:
         return kg.with_training(kg.train[scores <= 1 - self.share])
+
+    def adaptive_attack(self, search: Callable[..., Any], kg: KnowledgeGraph) -> Any:
+        least = np.quantile(search().victim.plausibility(kg.valid), self.share)
+        return search(fact_risk=_RiskIfPassed(float(least))).poison
+
+
+@dataclasses.dataclass(frozen=True)
+class _RiskIfPassed:
+    least: float
+
+    def __call__(self, facts: np.ndarray, plausibility: np.ndarray) -> np.ndarray:
+        return np.where(plausibility >= self.least, 1 - plausibility, np.inf)
+
+
+def options(kg: KnowledgeGraph) -> list[Moderator]:
+    return [Moderator(0.03), Moderator(0.005)]
