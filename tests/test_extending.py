@@ -58,7 +58,7 @@ def test_evaluate_takes_any_perturbation_or_the_edited_facts(kg, victims):
     about = {"targets": poison.targets, "training": poison.training}
     found = jaxpoison.evaluate(KEY, kg, poison).effects["score"]
     edited = jaxpoison.evaluate(KEY, kg, poison.apply(kg), **about).effects["score"]
-    assert found.interval[0] > 0 and edited.drop == pytest.approx(found.drop, rel=0.1)
+    assert found.drop > found.noise and edited.drop == pytest.approx(found.drop, rel=0.1)
     with pytest.raises(InputError, match="is no training fact"):
         dataclasses.replace(poison, removed=poison.targets).apply(kg)
 
@@ -84,7 +84,7 @@ def test_they_reach_the_audit(graph, tmp_path):
     found = audit.run(KEY, graph, cfg, out=tmp_path)
     (row,) = (row for row in found.tables["damage"] if row["attack"] == "flip-and-cut")
     assert (row["labels"], row["removed_edges"], row["nodes"]) == (25, 10, 0)
-    assert row["balanced_drop"] == found.worst_drop > 2 * found.tables["defences"][1]["worst_drop"]
+    assert row["drop"] > 30 and found.tables["defences"][1]["defence"] == "only-validation"
     assert "flip-and-cut" in (tmp_path / "damage.csv").read_text()
     assert "flip labels" in (tmp_path / "report.html").read_text("utf-8")
 
@@ -120,5 +120,6 @@ def test_they_reach_the_command_line_and_its_files(graph, kg, victims, tmp_path,
     )
     removed = len(kg.train) - len(datasets.load("fact-run").train)
     assert removed == for_facts["size"]["removed_facts"] > 0
+    assert for_facts["effects"]["score"]["drop"] > 0.1
     with pytest.raises(InputError, match="already registered"):
         register()

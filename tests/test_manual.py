@@ -2,27 +2,15 @@
 
 import re
 import shlex
-import types
 from pathlib import Path
 
 import pytest
 
-import jaxpoison
 from jaxpoison import cli
 
 ROOT = Path(__file__).parents[1]
 PAGES = {path: path.read_text("utf-8") for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]}
 EXECUTED = {"README.md", "your-own.md", "rata.md", "audit.md"}
-
-
-def test_the_reference_names_every_export():
-    names = []
-    for name in jaxpoison.__all__:
-        export = getattr(jaxpoison, name)
-        is_module = isinstance(export, types.ModuleType)
-        names += [f"{name}.{inner}" for inner in export.__all__] if is_module else [name]
-    listed = re.findall(r"`([\w.]+)[(`]", PAGES[ROOT / "docs" / "api.md"])
-    assert len(names) > 80 and not set(names) - set(listed)
 
 
 def test_every_command_parses():

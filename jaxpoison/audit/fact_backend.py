@@ -172,8 +172,10 @@ class FactBackend(AuditBackend):
             (known, np.concatenate([targets, self._test])),
             (blind, np.concatenate([self._near, self._valid])),
         ]
-        seen = functools.cache(lambda: self._seen(spec, trial))
-        scores, _, test, _, _, valid = spec.read_each(keys, seen, queries, self.checkpoint)
+        data, seen = self.poisoned(trial), functools.partial(self._seen, spec, trial)
+        scores, _, test, _, _, valid = spec.read_each(
+            keys, data, queries, self.checkpoint, seen=seen
+        )
         on_targets, held_out = np.split(100 * (1 / test).mean(axis=1), [len(targets)], axis=1)
         skill = {HELD_OUT: held_out, ON_TARGETS: on_targets.mean(axis=1, keepdims=True)}
         both = _points(test, len(targets)), _points(valid, len(self._near))

@@ -1,7 +1,6 @@
 """What a poison does to its targets in victims trained from scratch."""
 
 import dataclasses
-import functools
 from typing import Any
 
 import jax
@@ -139,10 +138,9 @@ def evaluate(
     )
 
     def readings(data: KnowledgeGraph) -> Readings:
-        seen = functools.cache(lambda: spec.seen(data))
         # Added facts must not count as rival answers, nor removed ones, which are still true.
         queries = [(kg.with_facts(data.train[~kg.in_training(data.train)]), targets)]
-        scores, raw, filtered = spec.read_each(keys, seen, queries, checkpoint, bar.update)
+        scores, raw, filtered = spec.read_each(keys, data, queries, checkpoint, bar.update)
         return Readings(scores, raw, filtered, setting)
 
     differs = not np.array_equal(edited.train, kg.train)

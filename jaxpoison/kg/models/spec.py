@@ -49,19 +49,24 @@ class VictimSpec:
     def read_each(
         self,
         keys: Array,
-        seen: Callable[[], KnowledgeGraph],
+        kg: KnowledgeGraph,
         queries: Sequence[Query],
         checkpoint: Folder,
         on_victim: Callable[[], Any] = lambda: None,
+        seen: Callable[[], KnowledgeGraph] | None = None,
     ) -> list[np.ndarray]:
-        """For each query in turn: fresh victims' scores, raw ranks and filtered ranks."""
-        saves = [Checkpoint(checkpoint, "readings", key, self, queries) for key in keys]
+        """For each query in turn: fresh victims' scores, raw ranks and filtered ranks.
+
+        They train on `self.seen(kg)`, which `seen` may have a quicker way to make.
+        """
+        defended = functools.cache(seen or (lambda: self.seen(kg)))
+        saves = [Checkpoint(checkpoint, "readings", key, self, kg, queries) for key in keys]
         folders = [saved.path and saved.path.with_suffix("") for saved in saves]
         lock = threading.Lock()
 
         def seen_once() -> KnowledgeGraph:
             with lock:
-                return seen()
+                return defended()
 
         jobs = [
             (saved, functools.partial(self._read, key, seen_once, queries, folder))
