@@ -16,11 +16,11 @@ import jaxpoison
 PAGE = Path(__file__).with_name("api.md")
 OPENING = """# API reference
 
-Everything that `import jaxpoison` exports; other modules may change without notice. This page is made
-from the docstrings by `python docs/make_api.py`, and `help()` on any name shows the same text.
+Everything that `import jaxpoison` exports; other modules may change without notice. This page is
+made from the docstrings by `python docs/make_api.py`, and `help()` shows the same text.
 
-`key` is a `jax.random.key`. Bad input raises `InputError`, a `ValueError`. The examples run as tests, with
-`graph = jaxpoison.datasets.synthetic(0, 300, 3, 200)` and `kg = jaxpoison.datasets.synthetic_kg(0, 60)`.
+`key` is a `jax.random.key`. Bad input raises `InputError`, a `ValueError`. The examples run as
+tests, where `graph` is `datasets.synthetic(0, 300, 3, 200)` and `kg` is `synthetic_kg(0, 60)`.
 """
 SECTION = re.compile(
     r"^(Args|Attributes|Returns|Raises|Example):\n((?:(?:    .*)?\n)+)", re.MULTILINE

@@ -1,4 +1,4 @@
-"""Every export describes its arguments and fields, its examples run, and the reference is current."""
+"""Every export describes its arguments and fields, and its examples run."""
 
 import dataclasses
 import doctest

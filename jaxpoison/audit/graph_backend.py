@@ -32,7 +32,7 @@ from jaxpoison.graph.models.base import Model
 from jaxpoison.graph.models.padding import Shapes
 from jaxpoison.graph.models.victim import Defended, require_victim, trained_scores
 
-USUAL_BUDGETS = (0.005, 0.01, 0.02)
+USUAL_BUDGETS = (0.005, 0.01, 0.02)  # around the NIPA paper's smallest ratio
 # Half of a default NIPA run's updates for the first policy, and a fifth to fine-tune it, so that a
 # dozen attacks take minutes.
 FIRST_UPDATES, LATER_UPDATES, FEWEST_ROUNDS, MOST_ROUNDS = 1600, 640, 2, 24

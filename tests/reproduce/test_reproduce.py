@@ -58,7 +58,7 @@ def test_a_row_is_what_the_library_measures(reproduce, out, graph, cfg):
 
 
 def test_an_interrupted_run_draws_what_it_has_and_resumes(reproduce, out, monkeypatch):
-    seeds, random = [], nipa_cells.METHODS["random"]
+    seeds, random = [], jaxpoison.baselines.random
 
     def attack(key, *args, **options):
         seeds.append(int(jax.random.key_data(key)[1]))
@@ -66,7 +66,7 @@ def test_an_interrupted_run_draws_what_it_has_and_resumes(reproduce, out, monkey
             raise KeyboardInterrupt
         return random(key, *args, **options)
 
-    monkeypatch.setitem(nipa_cells.METHODS, "random", attack)
+    monkeypatch.setattr(jaxpoison.baselines, "random", attack)
     with pytest.raises(SystemExit, match="130"):
         reproduce(f"{RANDOM} --seeds 0 1 2")
     assert table(out, "nipa-table4", data="mine")[0]["seeds"] == "1"

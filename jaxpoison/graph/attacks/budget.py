@@ -15,7 +15,7 @@ from jaxpoison.graph.data.graph import Graph
 from jaxpoison.graph.ops.classwise import columns
 from jaxpoison.graph.ops.propagation import Edits
 
-GROUP_SIZE = 2048
+GROUP_SIZE = 2048  # near the size of the graphs on which the exact search was tuned
 
 
 class Groups(struct.PyTreeNode):

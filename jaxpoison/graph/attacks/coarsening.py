@@ -7,8 +7,8 @@ from jaxpoison.graph.attacks.budget import GROUP_SIZE
 from jaxpoison.graph.data.graph import Graph
 from jaxpoison.graph.data.raw import RawGraph
 
-MOST_CLASSES = 6
-FEWEST_LABELLED, MOST_LABELLED_SHARE = 60, 0.4
+MOST_CLASSES = 6  # about as many as the citation graphs have, on which the agent learns well
+FEWEST_LABELLED, MOST_LABELLED_SHARE = 60, 0.4  # ten a class, but leaving test nodes
 
 
 def coarsen(rng: np.random.Generator, graph: Graph, beliefs: np.ndarray) -> Graph:

@@ -36,7 +36,7 @@ BATCH_NUMBERS = 2**24
 # played more often, so they count as `FEWEST_STEPS`.
 MOST_EXACT_WORK, FEWEST_STEPS = 5e7, 800
 MOST_LONG_EPISODES = 4
-# Bytes on the host and the device while an arena is built.
+# Bytes on the host and the device while an `InjectionProblem` is built.
 NODE_OR_FEATURE_BYTES, ENTRY_BYTES = 1200, 100
 
 
@@ -90,7 +90,7 @@ class AttackContext:
         return min(self.batch, len(self.graph.classes), MOST_LONG_EPISODES)
 
     def require_room(self, attack: str, needs: dict[str, float]) -> None:
-        """Refuse an attack whose arena, model and own `needs` do not fit together."""
+        """Refuse an attack whose problem, model and own `needs` do not fit together."""
         graph = self.graph
         entries = len(graph.features.data) + len(self.features.data) + 2 * graph.num_edges
         problem = NODE_OR_FEATURE_BYTES * sum(graph.features.shape) + ENTRY_BYTES * entries

@@ -19,7 +19,7 @@ from jaxpoison.graph.data.scaling import lengths, scaling_of
 from jaxpoison.graph.ops.sparse import Matrix
 from jaxpoison.graph.surrogate.influence import Influence
 
-STEPS, DRAFTS = 60, 4
+STEPS, DRAFTS = 60, 4  # set by hand; fresh models choose among the drafts, so a long ascent is safe
 STEP_SIZE = 0.15
 
 
@@ -84,7 +84,7 @@ def optimised_rows(
     for step in range(1, STEPS + 1):
         change = ((rows - first) * scales * factors).astype(np.float32)
         grad = np.asarray(broadcast_from_leader(_gradient(problem, plan, change))) * factors
-        # Scaled so that half as many entries as the row keeps move by `PACE` of a typical value.
+        # Scaled so that half as many entries as the row keeps move by `STEP_SIZE` of a usual value.
         sizes = -np.sort(-np.abs(grad), axis=1)
         grad /= sizes[np.arange(len(rows)), bounds.entries // 2, None] + 1e-30
         wanted = wanted + STEP_SIZE * typical * grad * steps

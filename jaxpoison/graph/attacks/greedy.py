@@ -22,7 +22,7 @@ from jaxpoison.graph.attacks.problem import InjectionProblem, Plan, SearchState
 from jaxpoison.graph.attacks.selection import best_plan, best_poison
 from jaxpoison.graph.data.convert import GraphLike
 
-STARTS = 24
+STARTS = 24  # three batches: one label fixed, one label free to change, and random labels
 
 
 def _steepest(problem: InjectionProblem, now: SearchState) -> tuple[Array, ...]:

@@ -17,7 +17,7 @@ from jaxpoison.graph.attacks.problem import InjectionProblem, Plan, SearchState
 from jaxpoison.graph.ops.classwise import columns
 from jaxpoison.graph.surrogate.objective import Objective
 
-STEPS_PER_REFIT = 4
+STEPS_PER_REFIT = 4  # set by hand: more are faster, but act on staler gradients
 PARTS = 50  # of an episode, between which it may be saved
 # From its weights, one group as if it were the whole graph, and the recent gain for an edge, to an
 # injected node's place among the group's injected nodes, its partner and its label.

@@ -29,7 +29,7 @@ class InjectionProblem(struct.PyTreeNode):
     objective: Objective
     surrogate: Surrogate
     budget: Budget
-    first_labels: Array  # [classes, injected]: ways to label all injected nodes to one end
+    first_labels: Array  # [classes, injected]: the labellings from which episodes start
     labelled: bool = struct.field(pytree_node=False)
 
     def poisoned(self, edits: Edits, labels: Array) -> Task:

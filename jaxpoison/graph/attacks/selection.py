@@ -13,7 +13,7 @@ from jaxpoison.graph.models.padding import Shapes
 from jaxpoison.graph.models.victim import Defended, trained_scores
 from jaxpoison.graph.surrogate.objective import Objective
 
-JUDGES = 3
+JUDGES = 3  # fresh models for each finalist: enough to even out one unlucky seed
 
 
 def best_plan(

@@ -14,15 +14,15 @@ from jaxpoison.graph.data.graph import Graph, SparseRows
 from jaxpoison.graph.data.similarity import Similarity
 from jaxpoison.graph.models.victim import blinded
 
-BLENDED_ROWS = 6
-FEWEST_PARTNERS = 16
+BLENDED_ROWS = 6  # set by hand, so that a new row is a near copy of none of them
+FEWEST_PARTNERS = 16  # set by hand, so that the search always has a choice
 PAIR_BYTES = 32
 
 
 class StealthProfile(NamedTuple):
     features: sp.csr_array
     degrees: np.ndarray  # [injected]; they add up to the budget's edges
-    fits: np.ndarray  # [injected]: the mean likeness to its neighbours that each should have
+    fits: np.ndarray  # [injected]: the mean similarity to its neighbours that each should have
     label_pool: np.ndarray  # [injected] positions in `Graph.classes`, in the training set's shares
     label_caps: np.ndarray  # [classes]
 
@@ -46,7 +46,7 @@ def draw_profile(rng: np.random.Generator, graph: Graph, nodes: int, edges: int)
 
 
 def fitting_partners(similarity: np.ndarray, fits: np.ndarray) -> np.ndarray:
-    """For each row, as many of its most alike nodes as leave their mean likeness at its `fit`."""
+    """For each row, as many of its most alike nodes as leave their mean similarity at its `fit`."""
     ordered = -np.sort(-similarity, axis=1)
     means = np.cumsum(ordered, axis=1) / np.arange(1, ordered.shape[1] + 1)
     count = np.maximum((means >= fits[:, None]).sum(axis=1), min(FEWEST_PARTNERS, len(means.T)))

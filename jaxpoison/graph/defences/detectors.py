@@ -12,6 +12,7 @@ from jaxpoison.graph.data.scaling import lengths
 from jaxpoison.graph.data.similarity import Similarity, feature_rows
 from jaxpoison.graph.defences.suspect_labels import label_trust
 
+# Set by hand: all pairs are compared while that takes about a second.
 BLOCK, EXACT_NODES, HASH_ROUNDS, HASH_BITS = 1024, 8192, 3, 20
 FOLDS = 5
 ENTRY_BYTES, NODE_BYTES = 80, 1200  # measured; a node's include its row of the result

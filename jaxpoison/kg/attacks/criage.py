@@ -16,10 +16,10 @@ from jaxpoison.kg.data.graph import KnowledgeGraph
 from jaxpoison.kg.data.incidence import Links
 from jaxpoison.kg.models.victim import Victim
 
-DECODED_ENTITIES, DECODED_RELATIONS = 16, 4
+DECODED_ENTITIES, DECODED_RELATIONS = 16, 4  # set by hand: 64 candidates at each end
 NEUTRAL_SQUARE = 0.2  # the released attack aims the new fact's score at the root of this
 MOST_OWN_FACTS = 256
-DAMPING = 1.0
+DAMPING = 1.0  # keeps the Hessian invertible for an entity with few facts
 
 
 def criage_facts(context: AttackContext) -> list[np.ndarray]:

@@ -14,7 +14,7 @@ from jaxpoison.kg.data.incidence import Links
 from jaxpoison.kg.models.scoring import Embeddings, Model
 from jaxpoison.kg.surrogate.benefit import scores_and_benefits
 
-FEWEST_SAMPLED = 256
+FEWEST_SAMPLED = 256  # so that a small graph is searched whole
 TARGETS_AT_ONCE = 100
 # Winners beyond the number wanted, since some turn out to be training facts.
 SPARE = 8

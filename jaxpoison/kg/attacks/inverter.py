@@ -14,7 +14,7 @@ from jaxpoison._utils.seeding import host_rng
 from jaxpoison.kg.data.incidence import Links
 from jaxpoison.kg.models.scoring import Embeddings, Model
 
-STEPS, BATCH, LEARNING_RATE = 1000, 256, 3e-3
+STEPS, BATCH, LEARNING_RATE = 1000, 256, 3e-3  # set by hand; the tests check what it recovers
 
 
 class Inverter(nn.Module):
@@ -40,7 +40,7 @@ def queries_of(model: Model, tables: Embeddings, links: Links) -> Array:
 
 
 def train_inverter(key: Array, model: Model, tables: Embeddings, links: Links) -> Any:
-    """Parameters that recover the anchor and way of the training `links`."""
+    """Parameters that recover the anchor and directed relation of the training `links`."""
     picks = host_rng(key).integers(len(links.anchor), size=(STEPS, BATCH))
     return _train(key, model, tables, Links(*(np.asarray(column)[picks] for column in links)))
 
@@ -73,6 +73,6 @@ def _train(key: Array, model: Model, tables: Embeddings, batches: Links) -> Any:
 def decode(
     params: Any, tables: Embeddings, queries: Array, entities: int, directed_relations: int
 ) -> tuple[Array, Array]:
-    """For each query, the likeliest few entities and ways."""
+    """For each query, the likeliest few entities and directed relations."""
     logits: Any = Inverter(2 * len(tables.relations.vector)).apply(params, queries, tables.entities)
     return jax.lax.top_k(logits[0], entities)[1], jax.lax.top_k(logits[1], directed_relations)[1]

@@ -14,7 +14,7 @@ from jaxpoison.kg.data.graph import KnowledgeGraph, first_occurrences
 from jaxpoison.kg.data.incidence import Links
 from jaxpoison.kg.models.victim import Victim
 
-RANDOM_DRAWS = 16_384
+RANDOM_DRAWS = 16_384  # few random facts are cheap enough to fit a small budget
 
 
 @single_precision

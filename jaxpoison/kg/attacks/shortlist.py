@@ -17,7 +17,7 @@ from jaxpoison.kg.surrogate.benefit import scores_and_benefits
 
 ANCHORS_AT_ONCE = 16
 TARGETS_AT_ONCE = 128
-PROBES = 32
+PROBES = 32  # entities by which a relation is judged before a full scan; set by hand
 MOST_CANDIDATES = 10_000_000
 
 
@@ -88,7 +88,7 @@ class _Scan(NamedTuple):
 def shortlists(
     context: AttackContext, budgets: np.ndarray, criteria: Sequence[Criterion]
 ) -> list[Shortlist]:
-    """Scan every entity along each anchor's promising ways, and keep each criterion's best."""
+    """Scan every entity along each anchor's promising relations; keep each criterion's best."""
     count = len(context.targets)
     scan, edges = _Scan(context, budgets, criteria), range(TARGETS_AT_ONCE, count, TARGETS_AT_ONCE)
     return [
@@ -122,7 +122,7 @@ def _shortlists(scan: _Scan, targets: np.ndarray) -> list[Shortlist]:
 
 
 def _promising_relations(scan: _Scan, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Pairs of slot and way, judged by a few of the entities that each way is known to reach."""
+    """Pairs of slot and directed relation, judged by a few entities that each is known to reach."""
     context, count = scan.context, 2 * len(scan.context.kg.relations)
     distinct = context.anchors[targets, 0] != context.anchors[targets, 1]
     slots = np.sort(np.concatenate([2 * targets, 2 * targets[distinct] + 1]))

@@ -7,7 +7,7 @@ from jaxpoison.kg.attacks.config import AttackConfig
 from jaxpoison.kg.data.graph import KnowledgeGraph, first_occurrences
 from jaxpoison.kg.models.victim import Victim
 
-USUAL_COUNT, POOL = 100, 500
+USUAL_COUNT, POOL = 100, 500  # the RATA paper's: 100 targets, from the 500 most or least plausible
 
 
 def given_targets(kg: KnowledgeGraph, cfg: AttackConfig) -> np.ndarray:
