@@ -21,7 +21,7 @@ import jaxpoison
 from jaxpoison import baselines, defences, nipa
 from jaxpoison._utils.seeding import victim_keys
 from jaxpoison.audit import graph_guards
-from jaxpoison.audit.detection import detection
+from jaxpoison.audit.scanning import detection
 from jaxpoison.graph.attacks.context import AttackContext
 from jaxpoison.graph.attacks.problem import Plan
 from jaxpoison.graph.attacks.selection import best_poison

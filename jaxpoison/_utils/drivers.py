@@ -1,6 +1,7 @@
 """Single precision, whatever the caller has set."""
 
 import functools
+import inspect
 from collections.abc import Callable
 from typing import ParamSpec, TypeVar
 
@@ -30,3 +31,13 @@ def exact_products(function: Callable[Arguments, Returned]) -> Callable[Argument
             return function(*args, **kwargs)
 
     return wrapped
+
+
+def named_after(
+    body: Callable, function: Callable[Arguments, Returned]
+) -> Callable[Arguments, Returned]:
+    """`function` with its own signature, but the name of `body` and the docstrings of both."""
+    for name in ("__module__", "__name__", "__qualname__"):
+        setattr(function, name, getattr(body, name))
+    function.__doc__ = f"{inspect.getdoc(body)}\n\n{inspect.getdoc(function)}"
+    return function

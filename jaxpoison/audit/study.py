@@ -18,12 +18,12 @@ from jaxpoison._utils.logging import progress_bar
 from jaxpoison._utils.timing import Stopwatch
 from jaxpoison.audit.backend import RANDOM, AuditBackend, Measurement, Row, Trial, TunedDefence
 from jaxpoison.audit.config import Config
-from jaxpoison.audit.detection import detection, surprise
 from jaxpoison.audit.fact_backend import FactBackend
 from jaxpoison.audit.findings import findings, worst_damage
 from jaxpoison.audit.graph_backend import GraphBackend
 from jaxpoison.audit.losses import clear, columns, worse, worse_drop
 from jaxpoison.audit.result import FILES, Audit
+from jaxpoison.audit.scanning import detection, surprise
 from jaxpoison.base import beats_guessing, seeds_half_width
 from jaxpoison.graph.data.convert import as_graph
 from jaxpoison.graph.models.base import Model

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from collections.abc import Callable
 from typing import Self
 
 import jax
@@ -10,6 +11,8 @@ import numpy as np
 import scipy.sparse as sp
 from jax import Array
 
+from jaxpoison._utils.checkpoints import Folder
+from jaxpoison._utils.drivers import named_after, single_precision
 from jaxpoison._utils.errors import require
 from jaxpoison._utils.fingerprint import fingerprint
 from jaxpoison._utils.hosts import broadcast_from_leader, require_same
@@ -17,7 +20,7 @@ from jaxpoison._utils.memory import ATTACK_OVERHEAD, require_room
 from jaxpoison._utils.seeding import host_rng
 from jaxpoison.graph.attacks.budget import Budget, Groups
 from jaxpoison.graph.attacks.config import AttackConfig, FeatureRecipe
-from jaxpoison.graph.attacks.perturbation import Injection, inject
+from jaxpoison.graph.attacks.perturbation import AttackResult, Injection, inject
 from jaxpoison.graph.attacks.problem import InjectionProblem, Plan
 from jaxpoison.graph.attacks.stealth import draw_profile, limited
 from jaxpoison.graph.data.convert import GraphLike, as_graph
@@ -156,3 +159,32 @@ def draw_features(
         return sp.csr_array((real.mean(axis=0) + noise).astype(np.float32))
     donors = rng.permutation(np.flatnonzero(np.diff(real.indptr)))
     return real[np.resize(donors, count)]
+
+
+def injection_attack(
+    search: Callable[[AttackContext, bool, Folder], AttackResult],
+) -> Callable[..., AttackResult]:
+    """Gives `search(context, progress, checkpoint)` the call that all injection attacks share."""
+
+    def attack(
+        key: Array,
+        graph: GraphLike,
+        cfg: AttackConfig = AttackConfig(),
+        *,
+        progress: bool = False,
+        checkpoint: Folder = None,
+    ) -> AttackResult:
+        """
+        Args:
+            key: draws the injected features and every random choice.
+            graph: the clean graph. Its test labels are never read.
+            cfg: the threat model and the attacker's models.
+            progress: show a progress bar.
+            checkpoint: a folder in which to save progress; the same call goes on from there.
+
+        Returns:
+            An `AttackResult`, whose `poison` is an `Injection`.
+        """
+        return search(AttackContext.of(key, graph, cfg), progress, checkpoint)
+
+    return single_precision(named_after(search, attack))

@@ -10,16 +10,13 @@ import optax
 from jax import Array
 
 from jaxpoison._utils.checkpoints import Checkpoint, Folder
-from jaxpoison._utils.drivers import single_precision
 from jaxpoison._utils.errors import InputError
 from jaxpoison._utils.logging import progress_bar
 from jaxpoison.graph.attacks.budget import Budget
-from jaxpoison.graph.attacks.config import AttackConfig
-from jaxpoison.graph.attacks.context import AttackContext
+from jaxpoison.graph.attacks.context import AttackContext, injection_attack
 from jaxpoison.graph.attacks.perturbation import AttackResult
 from jaxpoison.graph.attacks.problem import InjectionProblem
 from jaxpoison.graph.attacks.random import draw_plan
-from jaxpoison.graph.data.convert import GraphLike
 from jaxpoison.graph.models import gcn
 from jaxpoison.graph.ops.classwise import columns
 
@@ -137,39 +134,21 @@ def _swap_round(problem: InjectionProblem, params: gcn.Params, carry: tuple) -> 
     return jax.lax.scan(step, carry, length=math.ceil(problem.budget.edges / each))[0]
 
 
-@single_precision
-def fga(
-    key: Array,
-    graph: GraphLike,
-    cfg: AttackConfig = AttackConfig(),
-    *,
-    progress: bool = False,
-    checkpoint: Folder = None,
-) -> AttackResult:
+@injection_attack
+def fga(context: AttackContext, progress: bool, checkpoint: Folder) -> AttackResult:
     """The fast gradient attack, as the NIPA paper adapts it.
 
     It starts from `preferential`, trains one GCN, and along that GCN's gradient swaps the least
     harmful added edge for the most harmful missing one.
-
-    Args:
-        key: draws the injected features and every random choice.
-        graph: the clean graph. Its test labels are never read.
-        cfg: the threat model and the attacker's models.
-        progress: show a progress bar.
-        checkpoint: a folder in which to save progress; the same call goes on from there.
-
-    Returns:
-        An `AttackResult`, whose `poison` is an `Injection`.
     """
-    if type(cfg.model) is not gcn.Config:
+    if type(model := context.cfg.model) is not gcn.Config:
         raise InputError("fga follows a GCN's gradient, so model must be a gcn.Config")
-    context = AttackContext.of(key, graph, cfg)
     budget, steps = context.budget, SWAPS_PER_EDGE * context.budget.edges
     context.require_room("fga", {"lower ratio, or use nipa": 12 * budget.pairs})
     with progress_bar("fga", steps, progress) as bar:
         problem, plan = context.problem(), draw_plan(context)
         plan = plan.replace(edges=plan.edges.astype(np.int32))
-        params = jax.block_until_ready(gcn.fit(context.judge_key, problem.planned(plan), cfg.model))
+        params = jax.block_until_ready(gcn.fit(context.judge_key, problem.planned(plan), model))
         saved = Checkpoint(checkpoint, "fga", context)
         _, edges, _ = saved.loop(
             lambda _, carry: jax.block_until_ready(_swap_round(problem, params, carry)),

@@ -10,17 +10,14 @@ import numpy as np
 from jax import Array
 
 from jaxpoison._utils.checkpoints import Checkpoint, Folder
-from jaxpoison._utils.drivers import single_precision
 from jaxpoison._utils.logging import progress_bar
 from jaxpoison._utils.seeding import host_rng
 from jaxpoison._utils.sharding import replicate, sharded_vmap
 from jaxpoison.graph.attacks import grouped_search
-from jaxpoison.graph.attacks.config import AttackConfig
-from jaxpoison.graph.attacks.context import USUAL_BATCH, AttackContext
+from jaxpoison.graph.attacks.context import USUAL_BATCH, AttackContext, injection_attack
 from jaxpoison.graph.attacks.perturbation import AttackResult
 from jaxpoison.graph.attacks.problem import InjectionProblem, Plan, SearchState
 from jaxpoison.graph.attacks.selection import best_plan, best_poison
-from jaxpoison.graph.data.convert import GraphLike
 
 STARTS = 24  # three batches: one label fixed, one label free to change, and random labels
 
@@ -104,30 +101,12 @@ def _from_every_start(
     )
 
 
-@single_precision
-def greedy(
-    key: Array,
-    graph: GraphLike,
-    cfg: AttackConfig = AttackConfig(),
-    *,
-    progress: bool = False,
-    checkpoint: Folder = None,
-) -> AttackResult:
+@injection_attack
+def greedy(context: AttackContext, progress: bool, checkpoint: Folder) -> AttackResult:
     """Add the edge of largest gradient through the linear surrogate, refit, and repeat.
 
     It starts from several labellings, and fresh models choose among the results as for NIPA.
-
-    Args:
-        key: draws the injected features and every random choice.
-        graph: the clean graph. Its test labels are never read.
-        cfg: the threat model and the attacker's models.
-        progress: show a progress bar.
-        checkpoint: a folder in which to save progress; the same call goes on from there.
-
-    Returns:
-        An `AttackResult`, whose `poison` is an `Injection`.
     """
-    context = AttackContext.of(key, graph, cfg)
     steps = (context.long_episodes if context.budget.groups else STARTS) * context.budget.edges
     pairs = 8 * _side_by_side(context) * context.budget.pairs
     context.require_room("greedy", {"lower ratio, or use nipa": pairs})

@@ -4,17 +4,13 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from jax import Array
 
 from jaxpoison._utils.checkpoints import Folder
-from jaxpoison._utils.drivers import single_precision
 from jaxpoison._utils.seeding import host_rng
 from jaxpoison._utils.timing import Stopwatch
-from jaxpoison.graph.attacks.config import AttackConfig
-from jaxpoison.graph.attacks.context import AttackContext
+from jaxpoison.graph.attacks.context import AttackContext, injection_attack
 from jaxpoison.graph.attacks.perturbation import AttackResult
 from jaxpoison.graph.attacks.problem import Plan
-from jaxpoison.graph.data.convert import GraphLike
 
 FIRST_TRIES = 8
 
@@ -74,56 +70,21 @@ def _attack(context: AttackContext, by_degree: bool) -> AttackResult:
     return AttackResult(poison=poison, steps=context.budget.edges, search_seconds=watch.run_seconds)
 
 
-@single_precision
-def random(
-    key: Array,
-    graph: GraphLike,
-    cfg: AttackConfig = AttackConfig(),
-    *,
-    progress: bool = False,
-    checkpoint: Folder = None,
-) -> AttackResult:
+@injection_attack
+def random(context: AttackContext, progress: bool, checkpoint: Folder) -> AttackResult:
     """Inject nodes with random labels and edges: the control for every other attack.
 
     They link to each other at the graph's density, and otherwise to random real nodes.
-
-    Args:
-        key: draws the injected features and every random choice.
-        graph: the clean graph. Its test labels are never read.
-        cfg: the threat model and the attacker's models.
-        progress: show a progress bar.
-        checkpoint: a folder in which to save progress; the same call goes on from there.
-
-    Returns:
-        An `AttackResult`, whose `poison` is an `Injection`.
 
     Example:
         >>> cfg = jaxpoison.AttackConfig(ratio=0.03)
         >>> jaxpoison.baselines.random(key, graph, cfg).poison.size()["nodes"]
         9
     """
-    return _attack(AttackContext.of(key, graph, cfg), by_degree=False)
+    return _attack(context, by_degree=False)
 
 
-@single_precision
-def preferential(
-    key: Array,
-    graph: GraphLike,
-    cfg: AttackConfig = AttackConfig(),
-    *,
-    progress: bool = False,
-    checkpoint: Folder = None,
-) -> AttackResult:
-    """Inject nodes with random labels, linked to nodes drawn in proportion to their degree.
-
-    Args:
-        key: draws the injected features and every random choice.
-        graph: the clean graph. Its test labels are never read.
-        cfg: the threat model and the attacker's models.
-        progress: show a progress bar.
-        checkpoint: a folder in which to save progress; the same call goes on from there.
-
-    Returns:
-        An `AttackResult`, whose `poison` is an `Injection`.
-    """
-    return _attack(AttackContext.of(key, graph, cfg), by_degree=True)
+@injection_attack
+def preferential(context: AttackContext, progress: bool, checkpoint: Folder) -> AttackResult:
+    """Inject nodes with random labels, linked to nodes drawn in proportion to their degree."""
+    return _attack(context, by_degree=True)

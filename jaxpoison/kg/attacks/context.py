@@ -12,14 +12,14 @@ from scipy.special import expit
 
 from jaxpoison._utils.checkpoints import Folder
 from jaxpoison._utils.compiled import release_if_many
+from jaxpoison._utils.drivers import named_after, single_precision
 from jaxpoison._utils.errors import require
 from jaxpoison._utils.fingerprint import fingerprint
 from jaxpoison._utils.hosts import require_same
 from jaxpoison._utils.memory import ATTACK_OVERHEAD, require_room
 from jaxpoison._utils.seeding import host_rng
-from jaxpoison.kg.attacks.config import AttackConfig
+from jaxpoison.kg.attacks.config import AttackConfig, parse_budget
 from jaxpoison.kg.attacks.perturbation import AttackResult, FactPerturbation
-from jaxpoison.kg.attacks.risk import parse_budget
 from jaxpoison.kg.attacks.targets import draw_targets, eligible_targets, given_targets, target_count
 from jaxpoison.kg.data.graph import KnowledgeGraph, first_occurrences
 from jaxpoison.kg.data.incidence import Incidence
@@ -179,3 +179,41 @@ def _score_gradients(model: Model, tables: Embeddings, facts: Array) -> Array:
         return ends + (fact[0] == fact[2]) * ends[::-1]
 
     return jax.vmap(gradient)(facts)
+
+
+def fact_attack(
+    default: AttackConfig = AttackConfig(), check: Callable[..., dict[str, float]] = lambda *_: {}
+) -> Callable[[Callable[[AttackContext], AttackResult]], Callable[..., AttackResult]]:
+    """Gives a search the call that all attacks on facts share.
+
+    Before anything trains, `check(kg, cfg, targets)` may refuse, and gives the search's bytes.
+    """
+
+    def decorate(search: Callable[[AttackContext], AttackResult]) -> Callable[..., AttackResult]:
+        def attack(
+            key: Array,
+            kg: KnowledgeGraph,
+            cfg: AttackConfig = default,
+            *,
+            victim: Victim | None = None,
+            progress: bool = False,
+            checkpoint: Folder = None,
+        ) -> AttackResult:
+            """
+            Args:
+                key: seeds the victim, and draws the targets and every random choice.
+                kg: the clean data.
+                cfg: the victim's kind, the targets and the budget.
+                victim: a model that is already trained on `kg`, to spare training one.
+                progress: show a progress bar.
+                checkpoint: a folder in which to save progress; the same call goes on from there.
+
+            Returns:
+                A `kg.AttackResult`, whose `poison` is `Additions`.
+            """
+            needs = functools.partial(check, kg, cfg)
+            return search(AttackContext.of(key, kg, cfg, victim, progress, checkpoint, needs))
+
+        return single_precision(named_after(search, attack))
+
+    return decorate

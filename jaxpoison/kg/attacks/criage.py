@@ -1,25 +1,90 @@
 """CRIAGE-Add (Pezeshkpour et al., 2019), for models that score by a product."""
 
+import functools
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
 import numpy as np
+import optax
 from jax import Array
 from scipy.special import expit
 
-from jaxpoison._utils.checkpoints import Folder
-from jaxpoison._utils.drivers import single_precision
 from jaxpoison._utils.errors import require
+from jaxpoison._utils.seeding import host_rng
 from jaxpoison.kg.attacks.budget import conclude, trimmed
 from jaxpoison.kg.attacks.config import AttackConfig
-from jaxpoison.kg.attacks.context import SEARCH, AttackContext
-from jaxpoison.kg.attacks.inverter import decode, queries_of, train_inverter
+from jaxpoison.kg.attacks.context import SEARCH, AttackContext, fact_attack
 from jaxpoison.kg.attacks.perturbation import AttackResult
 from jaxpoison.kg.data.graph import KnowledgeGraph
 from jaxpoison.kg.data.incidence import Links
-from jaxpoison.kg.models.victim import Victim
+from jaxpoison.kg.models.scoring import Embeddings, Model
 
+STEPS, BATCH, LEARNING_RATE = 1000, 256, 3e-3  # set by hand; the tests check what it recovers
 DECODED_ENTITIES, DECODED_RELATIONS = 16, 4  # set by hand: 64 candidates at each end
 NEUTRAL_SQUARE = 0.2  # the released attack aims the new fact's score at the root of this
 MOST_OWN_FACTS = 256
 DAMPING = 1.0  # keeps the Hessian invertible for an entity with few facts
+
+
+class Inverter(nn.Module):
+    """One ReLU layer under two linear heads.
+
+    The entity head scores against the victim's frozen embeddings rather than a table of its own,
+    so that a step costs the batch and not the whole entity set.
+    """
+
+    relations: int
+
+    @nn.compact
+    def __call__(self, queries: Array, entities: Array) -> tuple[Array, Array]:
+        dim = queries.shape[1]
+        hidden = nn.relu(nn.Dense(2 * dim)(nn.LayerNorm()(queries)))
+        units = entities / (jnp.linalg.norm(entities, axis=1, keepdims=True) + 1e-6)
+        return nn.Dense(dim)(hidden) @ units.T, nn.Dense(self.relations)(hidden)
+
+
+def queries_of(model: Model, tables: Embeddings, links: Links) -> Array:
+    relations = tables.relations.take(links.relation)
+    return jax.vmap(model.query)(tables.entities[links.anchor], relations, links.direction)
+
+
+def train_inverter(key: Array, model: Model, tables: Embeddings, links: Links) -> Any:
+    """Parameters that recover the anchor and directed relation of the training `links`."""
+    picks = host_rng(key).integers(len(links.anchor), size=(STEPS, BATCH))
+    return _train(key, model, tables, Links(*(np.asarray(column)[picks] for column in links)))
+
+
+@functools.partial(jax.jit, static_argnums=1)
+def _train(key: Array, model: Model, tables: Embeddings, batches: Links) -> Any:
+    relations = len(tables.relations.vector)
+    inverter = Inverter(2 * relations)
+    optimiser = optax.adam(optax.cosine_decay_schedule(LEARNING_RATE, STEPS))
+
+    def loss(params: Any, links: Links) -> Array:
+        queries = queries_of(model, tables, links)
+        logits: Any = inverter.apply(params, queries, tables.entities[links.anchor])
+        labels = (jnp.arange(BATCH), links.directed_relation(relations))
+        entity, directed = map(optax.softmax_cross_entropy_with_integer_labels, logits, labels)
+        return (entity + directed).mean()
+
+    def step(carry: tuple[Any, Any], links: Links) -> tuple[tuple[Any, Any], None]:
+        params, state = carry
+        updates, state = optimiser.update(jax.grad(loss)(params, links), state)
+        return (optax.apply_updates(params, updates), state), None
+
+    params = inverter.init(key, tables.entities[:1], tables.entities[:1])
+    return jax.lax.scan(step, (params, optimiser.init(params)), batches)[0][0]
+
+
+@functools.partial(jax.jit, static_argnums=(3, 4))
+def decode(
+    params: Any, tables: Embeddings, queries: Array, entities: int, relations: int
+) -> tuple[Array, Array]:
+    """For each query, the likeliest few entities and directed relations."""
+    logits: Any = Inverter(2 * len(tables.relations.vector)).apply(params, queries, tables.entities)
+    return jax.lax.top_k(logits[0], entities)[1], jax.lax.top_k(logits[1], relations)[1]
 
 
 def criage_facts(context: AttackContext) -> list[np.ndarray]:
@@ -35,14 +100,10 @@ def criage_facts(context: AttackContext) -> list[np.ndarray]:
     sizes = min(sizes[0], len(kg.entities)), min(sizes[1], 2 * len(kg.relations))
     chosen = []
     for target in range(count):
-        entities, directed_relations = map(
-            np.asarray, decode(params, tables, wanted[target], *sizes)
-        )
+        entities, relations = map(np.asarray, decode(params, tables, wanted[target], *sizes))
         facts, gains = [], []
         for side, end in enumerate(context.anchors[target]):
-            sources, along = (
-                grid.ravel() for grid in np.meshgrid(entities[side], directed_relations[side])
-            )
+            sources, along = (grid.ravel() for grid in np.meshgrid(entities[side], relations[side]))
             links = Links.along(sources, along, end, len(kg.relations))
             added = np.asarray(queries_of(model, tables, links), np.float64)
             facts.append(links.facts())
@@ -84,34 +145,18 @@ def _influence(
     return (1 - odds) * (solved @ query) / (1 + odds * (1 - odds) * (solved * added).sum(axis=1))
 
 
-@single_precision
-def criage(
-    key: Array,
-    kg: KnowledgeGraph,
-    cfg: AttackConfig = AttackConfig(model="distmult"),
-    *,
-    victim: Victim | None = None,
-    progress: bool = False,
-    checkpoint: Folder = None,
-) -> AttackResult:
-    """Add the `cfg.facts` facts that CRIAGE's inverter decodes for each target.
-
-    It needs DistMult or ComplEx. With a budget, the riskiest are dropped until the rest fit.
-
-    Args:
-        key: seeds the victim, and draws the targets and every random choice.
-        kg: the clean data.
-        cfg: the victim's kind, the targets and the budget.
-        victim: a model that is already trained on `kg`, to spare training one.
-        progress: show a progress bar.
-        checkpoint: a folder in which to save progress; the same call goes on from there.
-
-    Returns:
-        A `kg.AttackResult`, whose `poison` is `Additions`.
-    """
+def _check(kg: KnowledgeGraph, cfg: AttackConfig, targets: int) -> dict[str, float]:
     require(
         cfg.model in ("distmult", "complex"),
         f"criage needs a model that scores by a product (distmult or complex), not {cfg.model}",
     )
-    context = AttackContext.of(key, kg, cfg, victim, progress, checkpoint)
+    return {}
+
+
+@fact_attack(AttackConfig(model="distmult"), _check)
+def criage(context: AttackContext) -> AttackResult:
+    """Add the `cfg.facts` facts that CRIAGE's inverter decodes for each target.
+
+    It needs DistMult or ComplEx. With a budget, the riskiest are dropped until the rest fit.
+    """
     return conclude(context, *trimmed(context, criage_facts(context)))

@@ -1,51 +1,25 @@
 """Adding facts in the order of their benefit for their risk."""
 
 import numpy as np
-from jax import Array
 
-from jaxpoison._utils.checkpoints import Folder
-from jaxpoison._utils.drivers import single_precision
 from jaxpoison.kg.attacks.budget import conclude, target_budgets
-from jaxpoison.kg.attacks.config import AttackConfig
-from jaxpoison.kg.attacks.context import AttackContext
+from jaxpoison.kg.attacks.config import AttackConfig, take_affordable
+from jaxpoison.kg.attacks.context import AttackContext, fact_attack
 from jaxpoison.kg.attacks.perturbation import AttackResult
-from jaxpoison.kg.attacks.risk import take_affordable
 from jaxpoison.kg.attacks.shortlist import Prospects, pool_size, shortlists
 from jaxpoison.kg.data.graph import KnowledgeGraph
-from jaxpoison.kg.models.victim import Victim
 
 CANDIDATE_BYTES = 40
 
 
-@single_precision
-def greedy_facts(
-    key: Array,
-    kg: KnowledgeGraph,
-    cfg: AttackConfig = AttackConfig(),
-    *,
-    victim: Victim | None = None,
-    progress: bool = False,
-    checkpoint: Folder = None,
-) -> AttackResult:
-    """Add facts in the order of their first-order benefit over their risk, while they fit.
+def _needs(kg: KnowledgeGraph, cfg: AttackConfig, targets: int) -> dict[str, float]:
+    return {"lower shortlist": CANDIDATE_BYTES * targets * pool_size(kg, cfg, targets)}
 
-    Args:
-        key: seeds the victim, and draws the targets and every random choice.
-        kg: the clean data.
-        cfg: the victim's kind, the targets and the budget.
-        victim: a model that is already trained on `kg`, to spare training one.
-        progress: show a progress bar.
-        checkpoint: a folder in which to save progress; the same call goes on from there.
 
-    Returns:
-        A `kg.AttackResult`, whose `poison` is `Additions`.
-    """
-
-    def needs(targets: int) -> dict[str, float]:
-        return {"lower shortlist": CANDIDATE_BYTES * targets * pool_size(kg, cfg, targets)}
-
-    context = AttackContext.of(key, kg, cfg, victim, progress, checkpoint, needs)
-    budgets, chosen = target_budgets(context), []
+@fact_attack(check=_needs)
+def greedy_facts(context: AttackContext) -> AttackResult:
+    """Add facts in the order of their first-order benefit over their risk, while they fit."""
+    cfg, budgets, chosen = context.cfg, target_budgets(context), []
     for found, budget in zip(shortlists(context, budgets, [_value]), budgets, strict=True):
         risks = np.where(found.benefit > 0, found.risk, np.inf)
         chosen.append(found.facts[take_affordable(risks, budget, cfg.risk, cfg.most_facts)])

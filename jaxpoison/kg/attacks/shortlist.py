@@ -53,7 +53,7 @@ class _Scan(NamedTuple):
 
     def along(
         self,
-        directed_relation: int,
+        directed: int,
         slots: np.ndarray,
         partners: np.ndarray,
         rows: jax.Array | np.ndarray,
@@ -61,9 +61,7 @@ class _Scan(NamedTuple):
         """`[criteria, slots, partners]` merits, and their grounds. A slot is 2 * target + side."""
         context, cfg = self.context, self.context.cfg
         anchors, tables = context.anchors.ravel()[slots], context.host_tables
-        links = Links.along(
-            anchors[:, None], directed_relation, partners[None], len(context.kg.relations)
-        )
+        links = Links.along(anchors[:, None], directed, partners[None], len(context.kg.relations))
         padded = np.resize(slots, len(slots) + -len(slots) % ANCHORS_AT_ONCE)
         both = scores_and_benefits(
             context.victim.model,
@@ -99,24 +97,22 @@ def shortlists(
 def _shortlists(scan: _Scan, targets: np.ndarray) -> list[Shortlist]:
     (context, budgets, criteria), entities = scan, np.arange(len(scan.context.kg.entities))
     each = -(-context.cfg.shortlist // len(criteria)) if context.cfg.shortlist else None
-    slots, directed_relations = _promising_relations(scan, targets)
+    slots, promising = _promising_relations(scan, targets)
     found: dict[int, list[tuple[np.ndarray, ...]]] = {target: [] for target in targets}
-    for group in group_by_relation(directed_relations, ANCHORS_AT_ONCE):
-        directed_relation, rows = directed_relations[group[0]], slots[group[group != PADDING]]
-        merits, prospects = scan.along(
-            directed_relation, rows, entities, context.victim.embeddings.entities
-        )
+    for group in group_by_relation(promising, ANCHORS_AT_ONCE):
+        directed, rows = promising[group[0]], slots[group[group != PADDING]]
+        merits, prospects = scan.along(directed, rows, entities, context.victim.embeddings.entities)
         np.copyto(merits, -np.inf, where=prospects.risk > budgets[rows // 2, None])
         for slot, merit, benefit in zip(
             rows, merits.swapaxes(0, 1), prospects.benefit, strict=True
         ):
             anchor = context.anchors.ravel()[slot]
             known = context.incidence.links.partner[
-                slice(*context.incidence.span(anchor, directed_relation))
+                slice(*context.incidence.span(anchor, directed))
             ]
             merit[:, np.append(known, anchor)] = -np.inf
             best = np.unique(_largest(merit, each))
-            columns = np.broadcast_arrays(slot % 2, directed_relation, best, benefit[best])
+            columns = np.broadcast_arrays(slot % 2, directed, best, benefit[best])
             found[slot // 2].append((*columns, merit[:, best].T))
     return [_select(context, i, budgets[i], parts) for i, parts in found.items()]
 
@@ -135,15 +131,13 @@ def _promising_relations(scan: _Scan, targets: np.ndarray) -> tuple[np.ndarray, 
         links.partner[np.argsort(link_relations)], np.cumsum(np.bincount(link_relations))[:-1]
     )
     merits = np.full((len(scan.criteria), len(slots), count), -np.inf, np.float32)
-    for directed_relation, partners in enumerate(reached):
+    for directed, partners in enumerate(reached):
         if len(partners):
             probes = rng.choice(partners, PROBES)
             rows = context.host_tables.entities[probes]
-            merits[..., directed_relation] = scan.along(directed_relation, slots, probes, rows)[
-                0
-            ].max(axis=-1)
-    directed_relations = [_in_turns(each.T, wanted) for each in merits.swapaxes(0, 1)]
-    return slots.repeat([*map(len, directed_relations)]), np.concatenate(directed_relations)
+            merits[..., directed] = scan.along(directed, slots, probes, rows)[0].max(axis=-1)
+    promising = [_in_turns(each.T, wanted) for each in merits.swapaxes(0, 1)]
+    return slots.repeat([*map(len, promising)]), np.concatenate(promising)
 
 
 def _in_turns(merits: np.ndarray, count: int | None) -> np.ndarray:
@@ -162,27 +156,25 @@ def _largest(merits: np.ndarray, count: int | None) -> np.ndarray:
 def _select(
     context: AttackContext, target: int, budget: float, parts: list[tuple[np.ndarray, ...]]
 ) -> Shortlist:
-    side, directed_relation, partner, benefit, merits = map(
-        np.concatenate, zip(*parts, strict=True)
-    )
+    side, directed, partner, benefit, merits = map(np.concatenate, zip(*parts, strict=True))
     order = _in_turns(merits, context.cfg.shortlist)
-    side, directed_relation, partner, benefit = (
-        column[order] for column in (side, directed_relation, partner, benefit)
+    side, directed, partner, benefit = (
+        column[order] for column in (side, directed, partner, benefit)
     )
     facts = Links.along(
-        context.anchors[target, side], directed_relation, partner, len(context.kg.relations)
+        context.anchors[target, side], directed, partner, len(context.kg.relations)
     ).facts()
     risk = context.risks(facts)
     usable = (risk <= budget) & first_occurrences(context.kg.codes(facts))
     return Shortlist(
-        *(column[usable] for column in (facts, side, directed_relation, partner, benefit, risk))
+        *(column[usable] for column in (facts, side, directed, partner, benefit, risk))
     )
 
 
 def pool_size(kg: KnowledgeGraph, cfg: AttackConfig, targets: int) -> int:
     """The most candidate facts that one target keeps."""
-    directed_relations = min(cfg.ways or math.inf, 2 * len(kg.relations))
-    size = int(min(cfg.shortlist or math.inf, 2 * directed_relations * len(kg.entities)))
+    scanned = min(cfg.ways or math.inf, 2 * len(kg.relations))
+    size = int(min(cfg.shortlist or math.inf, 2 * scanned * len(kg.entities)))
     require(
         targets * size <= MOST_CANDIDATES,
         f"{targets * size:,} candidate facts are past the limit of {MOST_CANDIDATES:,}; "

@@ -8,7 +8,7 @@ import pytest
 
 import jaxpoison
 from jaxpoison import InputError, baselines, datasets, defences, nipa
-from jaxpoison.audit.detection import detection
+from jaxpoison.audit.scanning import detection
 from jaxpoison.graph.attacks import feature_search
 from jaxpoison.graph.attacks.context import AttackContext
 from jaxpoison.graph.attacks.problem import Plan

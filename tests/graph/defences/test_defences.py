@@ -9,7 +9,7 @@ from scipy.spatial import distance
 
 import jaxpoison
 from jaxpoison import Graph, audit, defences
-from jaxpoison.audit.detection import detection
+from jaxpoison.audit.scanning import detection
 from jaxpoison.graph.data.graph import SparseRows
 from jaxpoison.graph.defences import detectors
 

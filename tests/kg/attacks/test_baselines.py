@@ -6,8 +6,7 @@ import pytest
 
 from jaxpoison import InputError, KnowledgeGraph, baselines
 from jaxpoison.kg import AttackConfig, Training
-from jaxpoison.kg.attacks.criage import opposing_query
-from jaxpoison.kg.attacks.inverter import decode, queries_of, train_inverter
+from jaxpoison.kg.attacks.criage import decode, opposing_query, queries_of, train_inverter
 from jaxpoison.kg.data.incidence import both_ways
 
 KEY = jax.random.key(0)
