@@ -16,13 +16,13 @@ from .graph.attacks.perturbation import AttackResult as AttackResult
 from .graph.attacks.perturbation import Injection as Injection
 from .graph.attacks.perturbation import inject as inject
 from .graph.data.convert import from_jraph as from_jraph
+from .graph.data.convert import from_pyg as from_pyg
 from .graph.data.convert import to_arrays as to_arrays
 from .graph.data.convert import to_jraph as to_jraph
+from .graph.data.convert import to_pyg as to_pyg
 from .graph.data.graph import Graph as Graph
 from .graph.data.networkx import from_networkx as from_networkx
 from .graph.data.networkx import to_networkx as to_networkx
-from .graph.data.pyg import from_pyg as from_pyg
-from .graph.data.pyg import to_pyg as to_pyg
 from .graph.evaluation import Evaluation as Evaluation
 from .graph.evaluation import accuracy as accuracy
 from .graph.models.custom import Classifier as Classifier

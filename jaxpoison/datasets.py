@@ -54,7 +54,8 @@ def load(
         seed: draws the missing parts of the split.
         columns: for facts, the columns' order, as in "head,tail,relation", or their headings, as
             in "head=drug,truth=confirmed".
-        node_columns, edge_columns: the same for a graph, as in "id=paper,label=venue".
+        node_columns: the same for a graph's table of nodes, as in "id=paper,label=venue".
+        edge_columns: the same for its table of edges, as in "source,target,weight".
         ignore_columns: columns to leave unread, by heading or, in a matrix, by number.
         keep_columns: columns that are features, whatever they look like.
         unlabelled: the marks for no label, or "blank" if every other label is a class.
@@ -63,6 +64,15 @@ def load(
 
     Returns:
         A `Graph` or a `KnowledgeGraph`.
+
+    Example:
+        >>> from pathlib import Path
+        >>> _ = Path("train.tsv").write_text("ann\\tknows\\tbo\\nbo\\tknows\\tcy\\n")
+        >>> _ = Path("valid.tsv").write_text("ann\\tknows\\tcy\\n")
+        >>> jaxpoison.datasets.load(".").entities
+        ('ann', 'bo', 'cy')
+        >>> jaxpoison.datasets.load("synthetic").num_nodes
+        1000
     """
     require(seed >= 0, f"seed must not be negative, but is {seed}")
     name, path = name_of(data), Path(data).expanduser()
@@ -87,8 +97,8 @@ def load(
     if name in KG_ARCHIVES:
         return triples.read_archive(locate(f"{name}.tar.gz", KG_ARCHIVES[name]))
     if name in KG_FOLDERS:
-        files = KG_FOLDERS[name].items()
-        return openke.read_files([locate(f"{name}/{f}", at) for f, at in files], announced=False)
+        files = [locate(f"{name}/{stem}2id.txt", at) for stem, at in KG_FOLDERS[name].items()]
+        return openke.read_files(files, announced=False)
     known = ", ".join(NAMES + KG_NAMES)
     require(path.exists(), f"{data} is neither a file, a folder nor a data set ({known})")
     try:
@@ -102,9 +112,26 @@ def load(
 def save(
     path: str | os.PathLike[str], data: Graph | KnowledgeGraph, overwrite: bool = False
 ) -> list[Path]:
-    """Write `data` into a folder in the form in which it came, or a graph to an `.npz` file.
+    """Write data into a folder in the form in which it came, or a graph to an `.npz` file.
 
-    Data that came in no files gets CSV or TSV. Returns the files, which appear whole or not at all.
+    The data is compared with what was read, and only the rows that differ are changed: for added
+    nodes, added and removed edges, changed labels and a changed split; or for added and deleted
+    training facts. Data that came in no files, or differs in another way, gets plain CSV or TSV.
+
+    Args:
+        path: a folder, which is made if need be; or, for a graph, a file that ends in `.npz`.
+        data: a `Graph` or a `KnowledgeGraph`, edited or not.
+        overwrite: replace files that are already there, instead of raising an `InputError`.
+
+    Returns:
+        The paths of the files. Each is written in full before any takes its name.
+
+    Example:
+        >>> files = jaxpoison.datasets.save("pruned", graph.replace(edges=graph.edges[10:]))
+        >>> [file.name for file in files]
+        ['edges.csv', 'nodes.csv']
+        >>> graph.num_edges - jaxpoison.datasets.load("pruned").num_edges
+        10
     """
     path = Path(path).expanduser()
     data = data if isinstance(data, KnowledgeGraph) else as_graph(data)

@@ -83,12 +83,13 @@ class Model(Entry):
 
 
 class Format(Entry):
-    """A layout of files.
+    """A layout of files in which `datasets.save` and the command line write data back.
 
     Attributes:
-        name: a short name for it.
+        name: data goes back in the format that its `source.format` names, which its reader sets.
         data: "graph" or "facts".
-        code: the module that reads and writes it.
+        code: from the data to a mapping of file names to functions, each of which writes that file
+            to the path that it is given; or its "module:attribute".
     """
 
 
@@ -199,4 +200,8 @@ register(
     Model("mlp", "graph", "jaxpoison.models:MLP"),
     *map(_embedding, ("transe", "distmult", "rotate")),
     *(_embedding(name, audited=False) for name in ("transr", "complex")),
+    Format("graph-tables", "graph", "jaxpoison.io.graph.node_output:writers"),
+    Format("ogb", "graph", "jaxpoison.io.graph.ogb:writers"),
+    Format("fact-tables", "facts", "jaxpoison.io.kg.fact_output:writers"),
+    Format("openke", "facts", "jaxpoison.io.kg.openke:writers"),
 )

@@ -41,7 +41,10 @@ def test_pygs_own_data():
 def test_pykeen_round_trip(kg):
     train, valid, test = jaxpoison.to_pykeen(kg)
     assert set(map(tuple, train.triples.tolist())) == set(kg.names(kg.train))
-    assert jaxpoison.from_triples(train, valid, test).extends(kg)
+    same = jaxpoison.from_triples(train, valid, test)
+    assert (same.entities, same.relations) == (kg.entities, kg.relations)
+    for part in ("train", "valid", "test"):
+        np.testing.assert_array_equal(getattr(same, part), getattr(kg, part))
     apart = (factories.TriplesFactory.from_labeled_triples(f.triples) for f in (train, valid, test))
     again = jaxpoison.from_triples(*apart)
     assert again.facts_digest == kg.facts_digest and len(again.test) == len(kg.test)

@@ -1,4 +1,7 @@
-"""The five statistics of the NIPA paper's Table 5, defined so as to give its clean rows."""
+"""The five statistics of the NIPA paper's Table 5, defined so as to give its clean rows.
+
+`PATH_SOURCES` is just above Pubmed's 19,717 nodes, so its path length is still exact.
+"""
 
 import dataclasses
 
@@ -34,7 +37,15 @@ class Statistics:
 
 
 def statistics(graph: GraphLike) -> Statistics:
-    """Of a graph, or of a symmetric SciPy matrix, in which a self-loop adds 1 to a degree."""
+    """Compute the statistics of the NIPA paper's Table 5.
+
+    Args:
+        graph: a graph, or a symmetric SciPy matrix, in which a self-loop adds 1 to a degree.
+
+    Returns:
+        The five `Statistics`. Above 20,000 linked nodes, the path length is estimated from that
+        many random sources.
+    """
     adjacency = sp.csr_array(graph != 0) if sp.issparse(graph) else as_graph(graph).adjacency()
     require((adjacency != adjacency.T).nnz == 0, "the adjacency matrix must be symmetric")
     require(sp.triu(adjacency, k=1).nnz, "a graph without edges has no statistics")

@@ -69,56 +69,50 @@ def locate(filename: str, source: Source) -> Path:
     return cached
 
 
-def _openke(folder: str, **digests: str) -> dict[str, Source]:
-    url = f"{_OPENKE}{folder}/"
-    return {f"{stem}2id.txt": Source(url, digest) for stem, digest in digests.items()}
+def _published(folder_url: str, **digests: str) -> dict[str, Source]:
+    return {name: Source(folder_url, digest) for name, digest in digests.items()}
 
 
-GRAPHS = {
-    "cora_ml": Source(
-        _METATTACK, "ffbe4e64857dc6bf38f1877e4312559a064df84b59d0f32f938717de5d5af0fd"
-    ),
-    "citeseer": Source(
-        _METATTACK, "36e9a5bbe84eaa0c3c6b226f8b27450bb79246a5df22c375b3bacddb856efa8e"
-    ),
-    "cora": Source(_METATTACK, "398a5c8f949a4f2a3c8fb248f777d2756c654de714762d6a18c04eaa19a96271"),
-    "polblogs": Source(
-        _METATTACK, "cd0983c2b1caa3bbe2703a4e316f97bb1dccd33f98800d3d8e4bbe51cc86941b"
-    ),
-    "pubmed": Source(_GRAPH2GAUSS, git_blob="0735ab74ee845ee26da2db763294d42646058534"),
-}
-KG_ARCHIVES = {
-    "umls": Source(_CONVE, "26223aa91f0ec8db2324e0f489b9a4425e04d1d0df72ce5cfd62af4b91aee6fd"),
-    "kinship": Source(_CONVE, "a3cb9ca67213eb38133aebc12901195e283d844ebd59f1a6cbf2d4fa12ced4e6"),
-    "nations": Source(_CONVE, "feb3e3e027103089934ea7dfb67d2048d8a43e65d6757a86f2e037acb66f640b"),
-}
+GRAPHS = _published(
+    _METATTACK,
+    cora_ml="ffbe4e64857dc6bf38f1877e4312559a064df84b59d0f32f938717de5d5af0fd",
+    citeseer="36e9a5bbe84eaa0c3c6b226f8b27450bb79246a5df22c375b3bacddb856efa8e",
+    cora="398a5c8f949a4f2a3c8fb248f777d2756c654de714762d6a18c04eaa19a96271",
+    polblogs="cd0983c2b1caa3bbe2703a4e316f97bb1dccd33f98800d3d8e4bbe51cc86941b",
+) | {"pubmed": Source(_GRAPH2GAUSS, git_blob="0735ab74ee845ee26da2db763294d42646058534")}
+KG_ARCHIVES = _published(
+    _CONVE,
+    umls="26223aa91f0ec8db2324e0f489b9a4425e04d1d0df72ce5cfd62af4b91aee6fd",
+    kinship="a3cb9ca67213eb38133aebc12901195e283d844ebd59f1a6cbf2d4fa12ced4e6",
+    nations="feb3e3e027103089934ea7dfb67d2048d8a43e65d6757a86f2e037acb66f640b",
+)
 KG_FOLDERS = {
-    "wn18": _openke(
-        "WN18",
+    "wn18": _published(
+        _OPENKE + "WN18/",
         entity="a0e127ef59529a4662dbf5f12b1278efbcab9d4636eb80e5828a75311ebbb427",
         relation="b0f326f55f4c4ca403e97e97c495e93627bea3fb8f08b9592afd31ef5bcf9752",
         train="1bcaff005ba0a5cdd9f9f9982812ac9a0750a84989b4335a50e4c93e13d158c0",
         valid="86cf1437161c5982b9a9ef26d5f8400161a700aa4b3350a6c347d508369a9cc6",
         test="ab06e417090ba904b98796d72fa72c3a5d00241639a849859b2b458074e16ba6",
     ),
-    "fb15k": _openke(
-        "FB15K",
+    "fb15k": _published(
+        _OPENKE + "FB15K/",
         entity="41c4cd91e81351d7e90a2e21a8ed69522b2296c57971ba6dab2677e8436e3285",
         relation="00d3bf88fe86537279117d499a3cbd492932f58f51fbb3abda8f3786b87e63b0",
         train="5db905046f3e598cf56e5adf579f02d0ad718ea5bf8dbad04c421da11545ac7a",
         valid="9c628f1e18240a183a2e93e9019721ddd0c8129e93bbdfafe905a737b0cbefb8",
         test="2a23d06e5f9b801154456c8a7d972a92f40185abc3311a420284f103b02f211b",
     ),
-    "wn18rr": _openke(
-        "WN18RR",
+    "wn18rr": _published(
+        _OPENKE + "WN18RR/",
         entity="f527c42d07034357ab44f358c645a5da539f62010931c9a06129c88b3b5f8b87",
         relation="72d6dc150ac943c07d1b4fd00fb1cf4baa9d5d3fea3064da5ab2a44497299988",
         train="5bc06b8ff99cc6792a4fb455371de3b2ea7d5564d4da8e8ea34cdc81d70fd013",
         valid="5cf2dc67befb085ff06677440845bac6f12b20238d2bd49eb5b158c30d718725",
         test="3a0017f54a2c375922e44433e4ffe65a88b633efaf7aa6cf570c02648c60c38d",
     ),
-    "fb15k237": _openke(
-        "FB15K237",
+    "fb15k237": _published(
+        _OPENKE + "FB15K237/",
         entity="e4546cfdcd0b9bd0151cc0f6ef2edee29eb2bb55a3d47e668194999c036fba0d",
         relation="fefd26d6cd5ff9d360efe5360c11bf112d019f42b3acf165a5c04aa2b66a42d9",
         train="5f44223a02b39b8e398e77a787feb4f06e9ffccf1ae87047bbf38fcc8cc08bd2",

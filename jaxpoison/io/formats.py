@@ -4,14 +4,15 @@ from pathlib import Path
 
 import pyarrow.compute as pc
 
+from jaxpoison import registry
 from jaxpoison._utils.errors import InputError, require
 from jaxpoison._utils.files import Writers
 from jaxpoison.graph.data.graph import Graph
 from jaxpoison.graph.data.reading import Reading
-from jaxpoison.io.graph import node_output, node_tables, npz, ogb
-from jaxpoison.io.graph.split_files import IDS
-from jaxpoison.io.kg import fact_output, openke, triples
-from jaxpoison.io.kg.fact_roles import FACTS
+from jaxpoison.io.graph import node_tables, npz, ogb
+from jaxpoison.io.graph.node_roles import IDS
+from jaxpoison.io.kg import openke, triples
+from jaxpoison.io.kg.fact_columns import FACTS
 from jaxpoison.io.tables import files
 from jaxpoison.io.tables.columns import Stated
 from jaxpoison.io.tables.table import Table
@@ -30,9 +31,8 @@ def read(
 ) -> Graph | KnowledgeGraph:
     folder = path if path.is_dir() else path.parent
     nodes, edges = files.graph_files(path)
-    is_for_graph = (
-        node_columns or edge_columns or reading != Reading(ignore_columns=reading.ignore_columns)
-    )
+    for_any = Reading(ignore_columns=reading.ignore_columns)
+    is_for_graph = node_columns or edge_columns or reading != for_any
     if path.is_dir():
         parts = triples.part_files(path, loosely=not (nodes and edges))
         # Beside a graph's tables, train.txt may list nodes. A folder of facts may hold anything.
@@ -98,21 +98,11 @@ def _holds_facts(path: Path) -> bool:
 
 
 def writers(data: Graph | KnowledgeGraph) -> Writers:
-    """By file name. Data that came in no files, or has been edited, gets CSV or TSV."""
-    if isinstance(data, KnowledgeGraph):
-        return openke.writers(data) if data.source == openke.SOURCE else fact_output.writers(data)
-    return ogb.writers(data) if isinstance(data.source, ogb.Source) else node_output.writers(data)
+    """A writer for each file, by its name. Data that came in no files gets CSV or TSV."""
+    plain = "graph-tables" if isinstance(data, Graph) else "fact-tables"
+    return registry.get(registry.Format, getattr(data.source, "format", plain)).load()(data)
 
 
 def files_read(data: Graph | KnowledgeGraph, path: Path | None = None) -> list[Path]:
-    """The files that `data` was read from, if need be by its `path`. No run may replace them."""
-    source = data.source
-    if isinstance(source, node_tables.Source):
-        return list(source.paths)
-    if isinstance(source, triples.Source):
-        return [table.path for table in source.tables.values()]
-    if isinstance(source, ogb.Source):
-        return [table.path for table in source.tables.values()] + [*source.split.glob("*")]
-    if path is None:
-        return []
-    return openke.find_files(path) if path.is_dir() else [path]
+    """The files that `data` was read from, or else its `path`. No run may replace them."""
+    return [*getattr(data.source, "paths", [path] if path else [])]

@@ -1,23 +1,24 @@
-"""Graphs from and to jraph and plain arrays, and the one door for every form."""
+"""Graphs from and to jraph, PyTorch Geometric and plain arrays. Only `to_pyg` imports PyTorch."""
 
 from collections.abc import Mapping
 from typing import Any
 
 import jraph
 import numpy as np
+import scipy.sparse as sp
 
 from jaxpoison._utils.errors import InputError, require
 from jaxpoison._utils.logging import unread
-from jaxpoison.graph.data import validation
 from jaxpoison.graph.data.graph import Graph
 from jaxpoison.graph.data.labels import MISSING, UNKNOWN
 from jaxpoison.graph.data.networkx import from_networkx
-from jaxpoison.graph.data.pyg import from_pyg
 from jaxpoison.graph.data.raw import RawGraph
 from jaxpoison.graph.data.reading import ONLY_BLANKS, Reading
 from jaxpoison.graph.data.split import MASKS, PARTS, from_fields
+from jaxpoison.graph.data.validation import in_range, on_host
 
 GraphLike = Any  # a Graph, a jraph.GraphsTuple, a PyG Data or a NetworkX graph
+PYG_EDGES = ("edge_index", "adj_t", "adj")
 
 
 def from_jraph(graph: jraph.GraphsTuple, seed: int = 0, **options: Any) -> Graph:
@@ -41,8 +42,8 @@ def from_jraph(graph: jraph.GraphsTuple, seed: int = 0, **options: Any) -> Graph
         "'train_mask', 'val_mask' and 'test_mask'",
     )
     size = int(np.sum(graph.n_node))
-    senders = validation.in_range("senders", graph.senders, size)
-    receivers = validation.in_range("receivers", graph.receivers, size)
+    senders = in_range("senders", graph.senders, size)
+    receivers = in_range("receivers", graph.receivers, size)
     require(senders.shape == receivers.shape, "senders and receivers differ in length")
     others = {name: each for name, each in nodes.items() if name not in ("labels", "features")}
     others |= graph.globals if isinstance(graph.globals, Mapping) else {}
@@ -62,7 +63,15 @@ def from_jraph(graph: jraph.GraphsTuple, seed: int = 0, **options: Any) -> Graph
 
 
 def to_jraph(graph: Graph) -> jraph.GraphsTuple:
-    """The form that `from_jraph` reads, with dense features and both directions of each edge."""
+    """Convert a graph to the form that `from_jraph` reads.
+
+    Args:
+        graph: the graph, poisoned or not.
+
+    Returns:
+        A `GraphsTuple` with both directions of each edge. Its `nodes` is a dict of dense
+        `features`, `labels`, `train_mask`, `val_mask` and `test_mask`.
+    """
     senders, receivers = graph.adjacency().nonzero()
     nodes = {"features": graph.dense_features(), "labels": graph.labels}
     return jraph.GraphsTuple(
@@ -76,8 +85,88 @@ def to_jraph(graph: Graph) -> jraph.GraphsTuple:
     )
 
 
+def from_pyg(data: Any, seed: int = 0, **options: Any) -> Graph:
+    """Read a homogeneous PyG `Data`.
+
+    Args:
+        data: has `edge_index` or `adj_t`, `y` and, optionally, `x`, `edge_weight` and a split, as
+            masks or node numbers under any usual names.
+        seed: draws the missing parts of the split, and picks among masks that hold several.
+        options: `unlabelled`, `bins`, `many_classes`, `ignore_columns` and `keep_columns`, as in
+            `datasets.load`.
+
+    Returns:
+        The checked graph.
+    """
+    require(
+        hasattr(data, "node_stores") and not hasattr(data, "node_types"),
+        f"expected one homogeneous PyG Data, such as dataset[0], not {type(data).__name__}",
+    )
+    fields = data.to_dict()
+    name = next((name for name in PYG_EDGES if name in fields), PYG_EDGES[0])
+    for each in (name, "y"):
+        require(each in fields, f"the PyG Data has no {each}")
+    labels, features, edges, weights, injected = (
+        on_host(fields.pop(each, None)) for each in ("y", "x", name, "edge_weight", "injected_mask")
+    )
+    size = len(labels) if features is None else features.shape[0]
+    if hasattr(edges, "to_scipy"):  # torch_sparse's SparseTensor
+        edges = edges.to_scipy(layout="coo")
+    if sp.issparse(edges) or name != PYG_EDGES[0]:
+        entries = sp.coo_array(edges)
+        edges, weights = entries.coords, entries.data
+    require(
+        np.ndim(edges) == 2 and len(edges) == 2,
+        f"edge_index must have shape [2, E], not {list(np.shape(edges))}; transpose it",
+    )
+    split, names, notes = from_fields(fields, size, seed)
+    raw_graph = RawGraph(
+        size=size,
+        ends=tuple(edges),
+        weights=weights,
+        features=features,
+        labels=labels,
+        split=split,
+        injected=() if injected is None else injected,
+        ids=range(size),
+        reading=Reading.of(**options),
+        roles={"label": ["y"], "split": names},
+        changes=notes + unread("field", [f for f in fields if f not in (*names, "num_nodes")]),
+    )
+    return Graph.of(raw_graph, seed)
+
+
+def to_pyg(graph: Graph) -> Any:
+    """Convert a graph to PyTorch Geometric.
+
+    Args:
+        graph: the graph, poisoned or not.
+
+    Returns:
+        A `Data` with `x`, `y`, both directions of each edge, the split's three masks and
+        `injected_mask`.
+    """
+    import torch
+    from torch_geometric.data import Data
+
+    masks = MASKS | {"idx_injected": "injected_mask"}
+    return Data(
+        x=torch.tensor(graph.dense_features(), dtype=torch.float32),
+        y=torch.tensor(graph.labels),
+        edge_index=torch.tensor(np.stack(graph.adjacency().nonzero()), dtype=torch.long),
+        **{mask: torch.tensor(graph.mask(part)) for part, mask in masks.items()},
+    )
+
+
 def to_arrays(graph: Graph) -> dict[str, Any]:
-    """The arguments of `Graph.create`, with SciPy matrices."""
+    """Convert a graph to plain arrays.
+
+    Args:
+        graph: the graph, poisoned or not.
+
+    Returns:
+        The keyword arguments of `Graph.create`, with SciPy matrices for `adjacency` and `features`.
+    """
     named = [*graph.origin.classes.values()] if graph.origin else []
     # A class such as -1 or "unknown" must stay one.
     like_marks = [n for n in map(str, named) if n.lower() in MISSING | UNKNOWN or n[0] == "-"]

@@ -1,6 +1,10 @@
 """`Graph`: an undirected, attributed graph with its split."""
 
 import dataclasses
+import itertools
+import numbers
+import re
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -11,13 +15,22 @@ from jaxpoison._utils.errors import require
 from jaxpoison._utils.logging import announce
 from jaxpoison._utils.memory import require_room
 from jaxpoison.graph.data import validation
-from jaxpoison.graph.data.origin import Origin, fresh_ids
-from jaxpoison.graph.data.raw import RawGraph
+from jaxpoison.graph.data.raw import Origin, RawGraph
 from jaxpoison.graph.data.reading import Reading
+from jaxpoison.graph.data.split import PARTS
+
+WHOLE_NUMBER = re.compile(r"(0|-?[1-9][0-9]{0,17})(\.0+)?")
 
 
 class SparseRows(struct.PyTreeNode):
-    """A matrix in compressed sparse row form, as a pytree."""
+    """A matrix in compressed sparse row form, as a pytree.
+
+    Attributes:
+        data: the non-zero values, row by row.
+        indices: the column of each value.
+        indptr: where each row starts in `data`, and where the last one ends.
+        shape: the numbers of rows and columns.
+    """
 
     data: np.ndarray
     indices: np.ndarray
@@ -39,9 +52,11 @@ class Graph(struct.PyTreeNode):
 
     Attributes:
         edges: `[E, 2]`, each undirected edge once, without self-loops.
-        features: `[N, F]`.
+        features: `[N, F]`, as sparse rows; see `dense_features`.
         labels: `[N]` class numbers; -1 marks an unlabelled node.
-        idx_train, idx_val, idx_test: disjoint node numbers.
+        idx_train: the numbers of the training nodes.
+        idx_val: those of the validation nodes.
+        idx_test: those of the test nodes. No node is in two parts.
         idx_injected: the nodes that an attack added.
         origin: the names and the form in which it came, if it had any.
         drawn: the parts of the split, such as "idx_val", that were drawn rather than given.
@@ -76,13 +91,22 @@ class Graph(struct.PyTreeNode):
             adjacency: any non-zero off-diagonal entry is an undirected edge.
             features: a row for each node, or None to give each its own one-hot row.
             labels: whole numbers or text.
-            idx_train, idx_val, idx_test: node numbers or boolean masks.
+            idx_train: the training nodes, as node numbers or a boolean mask.
+            idx_val: the validation nodes, likewise.
+            idx_test: the test nodes, likewise.
             seed: draws the missing parts of the split.
             options: `unlabelled`, `bins`, `many_classes`, `ignore_columns` and `keep_columns`, as
                 in `datasets.load`.
 
         Returns:
             The graph.
+
+        Example:
+            >>> import numpy as np
+            >>> ring = np.roll(np.eye(20), 1, axis=1)
+            >>> small = jaxpoison.Graph.create(ring, None, ["cat", "dog"] * 10)
+            >>> small.num_edges, small.label_names[:2], len(small.idx_test)
+            (20, ['cat', 'dog'], 16)
         """
         split = {"idx_train": idx_train, "idx_val": idx_val, "idx_test": idx_test}
         rest = {"split": split, "reading": Reading.of(**options)}
@@ -90,7 +114,15 @@ class Graph(struct.PyTreeNode):
 
     @classmethod
     def of(cls, raw_graph: RawGraph, seed: int) -> Self:
-        """Tidy and check what a reader found, and say in one line how it was read."""
+        """Tidy and check what a reader found, and log one line on how it was read.
+
+        Args:
+            raw_graph: the graph as a reader or a converter found it.
+            seed: draws the missing parts of the split.
+
+        Returns:
+            The checked graph.
+        """
         fields, changes = raw_graph.tidied(seed)
         graph = cls(features=SparseRows.of(fields.pop("features")), **fields).checked()
         if raw_graph.subject is not None:
@@ -101,15 +133,17 @@ class Graph(struct.PyTreeNode):
 
     @property
     def num_nodes(self) -> int:
+        """The number of nodes, injected ones included."""
         return len(self.labels)
 
     @property
     def num_real(self) -> int:
-        """The nodes that no attack added."""
+        """The number of nodes that no attack added."""
         return self.num_nodes - len(self.idx_injected)
 
     @property
     def num_edges(self) -> int:
+        """The number of undirected edges."""
         return len(self.edges)
 
     @property
@@ -127,7 +161,7 @@ class Graph(struct.PyTreeNode):
         """Each node's id in the data. Nodes added since get ids that clash with none."""
         ids = self.origin.ids if self.origin else range(self.num_nodes)
         require(len(ids) <= self.num_nodes, "nodes were removed, so set the graph's origin to None")
-        return [*ids, *fresh_ids(ids, self.num_nodes - len(ids))]
+        return [*ids, *_fresh_ids(ids, self.num_nodes - len(ids))]
 
     @property
     def label_names(self) -> list[Any]:
@@ -137,66 +171,105 @@ class Graph(struct.PyTreeNode):
 
     @property
     def source(self) -> Any:
-        """What the reader kept for the writer, while the nodes that it read are as they were."""
-        clean = self.origin and self.origin.clean
-        if not (self.origin and clean) or self.num_nodes < clean.num_nodes:
+        """What the reader kept so that the graph can be written back in the same form.
+
+        It is None once a node that was read has been removed, or its features have changed.
+        """
+        if not (self.origin and self.origin.clean):
             return None
-        size, (ours, theirs) = clean.num_nodes, (self.features, clean.features)
-        pairs = [
-            (self.edges[: clean.num_edges], clean.edges),
-            (self.num_edges - clean.num_edges, len(self.edges_from(size))),
-            (self.labels[:size], clean.labels),
-            (ours.indptr[: size + 1], theirs.indptr),
-            (ours.indices[: len(theirs.data)], theirs.indices),
-            (ours.data[: len(theirs.data)], theirs.data),
-        ]
-        return self.origin.source if all(np.array_equal(*pair) for pair in pairs) else None
+        ours, read = self.features, self.origin.clean.features
+        pairs = (ours.indptr, read.indptr), (ours.indices, read.indices), (ours.data, read.data)
+        is_kept = all(np.array_equal(now[: len(before)], before) for now, before in pairs)
+        return self.origin.source if is_kept else None
 
     def adjacency(self) -> sp.csr_array:
-        """The symmetric 0/1 adjacency matrix."""
+        """Build the adjacency matrix.
+
+        Returns:
+            A symmetric `[N, N]` SciPy matrix of zeros and ones.
+        """
         ends = np.concatenate([self.edges, self.edges[:, ::-1]]).astype(np.int32)
         ones = np.ones(len(ends), np.float32)
         return sp.csr_array((ones, (ends[:, 0], ends[:, 1])), (self.num_nodes,) * 2)
 
     def dense_features(self) -> np.ndarray:
+        """Copy the features into a dense array.
+
+        Returns:
+            `[N, F]`. If that would not fit in memory, an `InputError` is raised instead.
+        """
         (rows, columns), each = self.features.shape, self.features.data.itemsize
         needs = {"use fewer features, or to_arrays": 2 * each * rows * columns}
         require_room("a dense copy of the features", needs, on_device=False)
         return self.features.to_scipy().toarray()
 
     def positions(self, nodes: np.ndarray) -> np.ndarray:
-        """Where the labels of training or validation `nodes` stand in `classes`."""
+        """Give labels as the numbers of a model's outputs.
+
+        Args:
+            nodes: the numbers of training or validation nodes.
+
+        Returns:
+            For each node, where its label stands in `classes`.
+        """
         return np.searchsorted(self.classes, self.labels[nodes])
 
     def mask(self, part: str) -> np.ndarray:
-        """One of the `idx_` fields, as a boolean for each node."""
+        """Give a set of nodes as a mask.
+
+        Args:
+            part: "idx_train", "idx_val", "idx_test" or "idx_injected".
+
+        Returns:
+            A boolean for each node.
+        """
         return np.isin(np.arange(self.num_nodes), getattr(self, part))
 
     def edges_from(self, first: int) -> np.ndarray:
-        """The edges with an end at node `first` or later."""
+        """Select the edges of the last nodes, such as the injected ones.
+
+        Args:
+            first: a node number.
+
+        Returns:
+            The rows of `edges` with an end at node `first` or later.
+        """
         return self.edges[(self.edges[:, 0] >= first) | (self.edges[:, 1] >= first)]
 
     def checked(self, blind: bool = False) -> Self:
-        """This graph as host arrays, or an `InputError`. JAX would clamp a bad index silently.
+        """Check every index and value on the host, since JAX would clamp a bad index silently.
 
-        A `blind` graph has no test labels.
+        Args:
+            blind: allow test nodes without labels, as in the graph that an attacker sees.
+
+        Returns:
+            This graph, as NumPy arrays. A fault raises an `InputError` that names it.
         """
-        features = validation.matrix(
-            "features", validation.sparse_rows("features", **vars(self.features))
-        )
-        size = len(self.labels)
+        rows = validation.sparse_rows("features", **vars(self.features))
+        features, size = validation.matrix("features", rows), self.num_nodes
         require(features.shape[0] == size, f"features has {features.shape[0]} rows, not {size}")
         require(features.nnz, "features are all zero; leave them out to give each node its own")
         labels = validation.labels(self.labels, size)
-        given = {"idx_train": self.idx_train, "idx_val": self.idx_val, "idx_test": self.idx_test}
-        split = {name: validation.node_numbers(name, part, size) for name, part in given.items()}
+        split = {part: validation.node_numbers(part, getattr(self, part), size) for part in PARTS}
         validation.split({k: v for k, v in split.items() if not blind or k != "idx_test"}, labels)
-        return type(self)(
+        return self.replace(
             edges=validation.edges(self.edges, size),
             features=SparseRows.of(features),
             labels=labels,
             idx_injected=validation.node_numbers("idx_injected", self.idx_injected, size),
-            origin=self.origin,
-            drawn=self.drawn,
             **split,
         )
+
+
+def _fresh_ids(ids: Sequence[Any], count: int) -> list[Any]:
+    """`count` ids that are none of `ids`. Numbers go on from the largest, as numbers or text."""
+    if not count:
+        return []
+    if all(isinstance(each, numbers.Integral) for each in ids):
+        return list(itertools.islice(itertools.count(int(max(ids)) + 1), count))
+    if all(isinstance(each, str) and WHOLE_NUMBER.fullmatch(each) for each in ids):
+        return [*map(str, _fresh_ids([max(int(each.partition(".")[0]) for each in ids)], count))]
+    # Some databases and spreadsheets ignore case.
+    taken = {str(each).casefold() for each in ids}
+    names = (f"injected_{number}" for number in itertools.count())
+    return list(itertools.islice((name for name in names if name not in taken), count))

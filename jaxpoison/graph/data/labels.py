@@ -1,4 +1,8 @@
-"""Class numbers for labels of any kind."""
+"""Class numbers for labels of any kind.
+
+The lists of words for no label and the thresholds of `could_be_classes` are our own rules of
+thumb. The options `unlabelled`, `bins` and `many_classes` override them.
+"""
 
 import math
 import numbers
@@ -19,7 +23,7 @@ WHOLE_NUMBER = re.compile(r"([+-]?(?:0|[1-9][0-9]{0,17}))(?:[.,]0+)?")
 MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "<na>", "\\n"}
 UNKNOWN = {"unknown", "unk", "unlabelled", "unlabeled", "unclassified", "missing", "no label"}
 # Among words, these name a class as often as not.
-TWO_FACED = {"na", "none", "-", "missing", "unclassified"}
+AMBIGUOUS = {"na", "none", "-", "missing", "unclassified"}
 # Below this many classes, even a tiny graph is plausible.
 MANY = 8
 Key = int | str | None  # what the spellings of one label share; None for a blank
@@ -48,9 +52,8 @@ def number_labels(
     marks = _marks(spelling, reading, used, ours, labels.dtype.kind in "if")
     keys = [None if key in marks else key for key in keys]
     require(set(keys) - {None}, "no node has a label")
-    changes = [f"{listed(sorted(str(spelling.pop(k)) for k in marks))} read as no label"] * bool(
-        marks
-    )
+    unread = sorted(str(spelling.pop(key)) for key in marks)
+    changes = [f"{listed(unread)} read as no label"] if marks else []
     if reading.bins:
         number, values = _binned(names, keys, counts, reading.bins)
         return Labels(number[codes], {}, values, [*changes, f"labels cut into {len(values)} bins"])
@@ -83,10 +86,8 @@ def could_be_classes(labels: np.ndarray) -> bool:
 
 def is_same_partition(first: np.ndarray, second: np.ndarray) -> bool:
     """Whether two columns of labels differ only in what they call the classes."""
-    pairs = {
-        (_key(a), _key(b)) for a, b in set(zip(map(str, first), map(str, second), strict=True))
-    }
-    pairs = {(a, b) for a, b in pairs if a is not None and b is not None}
+    spelled = set(zip(map(str, first), map(str, second), strict=True))
+    pairs = {pair for a, b in spelled if None not in (pair := (_key(a), _key(b)))}
     return len(pairs) == len({a for a, _ in pairs}) == len({b for _, b in pairs})
 
 
@@ -105,9 +106,8 @@ def _distinct(labels: np.ndarray) -> tuple[list[Any], np.ndarray]:
 
 def _key(label: Any) -> Key:
     if isinstance(label, str):
-        text = (
-            unicodedata.normalize("NFKC", label).strip().casefold().replace("\N{MINUS SIGN}", "-")
-        )
+        text = unicodedata.normalize("NFKC", label).strip().casefold()
+        text = text.replace("\N{MINUS SIGN}", "-")
         return int(match[1]) if (match := WHOLE_NUMBER.fullmatch(text)) else text or None
     # Not `label != label`: pandas's NA has no truth value.
     if str(label) in ("None", "nan", "<NA>"):
@@ -142,7 +142,7 @@ def _marks(
             return gaps | (marks - used)
         unsure = words & used & marks
     else:
-        unsure = marks & TWO_FACED if len(others) > 1 else set(marks)
+        unsure = marks & AMBIGUOUS if len(others) > 1 else set(marks)
     # Such as -1, 0 and 1.
     is_scale = len(negative) > 1 or (bool(negative) and others == {0, *negative, -min(negative)})
     if is_scale and (used is None or negative & used):

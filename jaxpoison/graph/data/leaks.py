@@ -1,4 +1,8 @@
-"""Features that give the label away. No poison moves a model that can read the answer."""
+"""Finding features that give the label away, since no poison can affect a model that reads them.
+
+The thresholds are our own rules of thumb. They decide only whether loading raises an error, and
+never change the data.
+"""
 
 import numpy as np
 import scipy.sparse as sp

@@ -1,18 +1,19 @@
 """NetworkX graphs, in and out. Only `to_networkx` imports it."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from jaxpoison._utils.errors import InputError, require
 from jaxpoison._utils.logging import unread
+from jaxpoison.graph.data.edits import Edits
 from jaxpoison.graph.data.graph import Graph
 from jaxpoison.graph.data.labels import is_same_partition
 from jaxpoison.graph.data.raw import RawGraph
 from jaxpoison.graph.data.reading import Reading
-from jaxpoison.graph.data.split import PARTS, WORDS, from_fields, part_named
+from jaxpoison.graph.data.split import from_fields, part_named
 from jaxpoison.graph.data.validation import on_host
 
 LABELS, FEATURES = ("label", "y"), ("features", "x")
@@ -101,39 +102,50 @@ def from_networkx(
 
 
 def to_networkx(graph: Graph) -> Any:
-    """With each node's `split` and whether it is `injected`.
+    """Convert a graph to NetworkX.
 
-    A graph that came from NetworkX keeps its class, its attributes and its own edges.
+    A graph that came from NetworkX goes back as a copy of the original, with its class and all its
+    attributes. Only what was edited differs: added nodes, added and removed edges, labels and the
+    split.
+
+    Args:
+        graph: the graph, poisoned or not.
+
+    Returns:
+        A NetworkX graph whose nodes also have the attributes `split` and `injected`.
     """
     import networkx as nx
 
     source = graph.source
-    if isinstance(source, _Source):
-        network, known = source.network.copy(), len(source.network)
-    else:
+    if not isinstance(source, _Source):
         widths = () if graph.featureless else ((FEATURES[0], graph.features.shape[1]),)
-        source, network, known = _Source(None, widths=widths), nx.Graph(), 0
-    ids, labels = graph.node_ids, graph.label_names
-    if known and graph.origin:
-        labels = [*map(graph.origin.as_written, labels)]
-    rows = graph.features.to_scipy()[known:].toarray() if source.widths else None
-    for node in range(known, graph.num_nodes):
-        attributes, start = {} if labels[node] is None else {source.label: labels[node]}, 0
-        for name, width in source.widths:
-            values = rows[node - known, start : start + (width or 1)]  # type: ignore[index]
-            attributes[name], start = values if width else values.item(), start + len(values)
-        network.add_nodes_from([(ids[node], attributes)])
-    edges = [(ids[one], ids[other]) for one, other in graph.edges_from(known).tolist()]
-    network.add_edges_from(edges + [edge[::-1] for edge in edges] * network.is_directed())
-    nx.set_node_attributes(network, dict.fromkeys(ids, False), "injected")
-    nx.set_node_attributes(network, {ids[i]: True for i in graph.idx_injected}, "injected")
-    for part in PARTS:
-        members = [ids[i] for i in getattr(graph, part)]
-        nx.set_node_attributes(network, dict.fromkeys(members, WORDS[part][0]), source.words)
-    for name, part in source.masks:
-        nx.set_node_attributes(
-            network, dict(zip(ids, graph.mask(part).tolist(), strict=True)), name
-        )
+        source = _Source(nx.Graph(), widths=widths)
+    network, known, ids = source.network.copy(), len(source.network), graph.node_ids
+    edits, rows, start = Edits(graph, known), graph.features.to_scipy()[known:], 0
+    words = [str(word) for _, word in network.nodes(data=source.words, default="")]
+    network.add_nodes_from(ids[known:])
+
+    def assign(name: str, nodes: Iterable[int], values: Iterable[Any]) -> None:
+        for node, value in zip(nodes, values, strict=True):
+            network.nodes[ids[node]][name] = value
+            if value is None:
+                del network.nodes[ids[node]][name]
+
+    assign(source.label, edits.relabelled, edits.labels)
+    for name, width in source.widths:
+        block, start = rows[:, start : start + (width or 1)].toarray(), start + (width or 1)
+        assign(name, range(known, len(ids)), block if width else block[:, 0].tolist())
+    split = edits.split_words(words)
+    moved = np.flatnonzero(split != words + [""] * (len(ids) - known))
+    assign(source.words, moved, [word or None for word in split[moved]])
+    for name, part in (("injected", "idx_injected"), *source.masks):
+        assign(name, range(len(ids)), graph.mask(part).tolist())
+    removed = {frozenset((ids[one], ids[other])) for one, other in edits.removed.tolist()}
+    network.remove_edges_from([edge for edge in network.edges if frozenset(edge[:2]) in removed])
+    added = [(ids[one], ids[other]) for one, other in edits.added.tolist()]
+    # The pair may be there already with weight 0, which is no edge.
+    weight = {"weight": 1} if nx.get_edge_attributes(network, "weight") else {}
+    network.add_edges_from(added + [edge[::-1] for edge in added] * network.is_directed(), **weight)
     return network
 
 

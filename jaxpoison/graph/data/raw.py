@@ -12,13 +12,35 @@ from jaxpoison._utils.errors import InputError, require
 from jaxpoison._utils.logging import counted, listed, option, sources
 from jaxpoison.graph.data import leaks, validation
 from jaxpoison.graph.data.labels import Labels, could_be_classes, number_labels
-from jaxpoison.graph.data.origin import Origin
 from jaxpoison.graph.data.reading import ONLY_BLANKS, Reading
 from jaxpoison.graph.data.scaling import needs_standardising
 from jaxpoison.graph.data.split import PARTS, complete_split
 
-# A split drawn at random all but never misses a class of which it should hold this many.
-SHUNNED = 10
+# A random split that should hold this many nodes of a class misses it with probability e^-10.
+MOST_MISSED = 10
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Origin:
+    """What a `Graph` remembers of where it came from.
+
+    Attributes:
+        ids: each node's own id.
+        classes: each label number's own name.
+        bin_values: if labels were cut into bins, one that falls in each.
+        feature_names: a heading for each feature, if they came in a table.
+        featureless: the features are one-hot rows that stand in for none.
+        source: what its reader kept for its writer.
+        clean: the `Graph` as it was read.
+    """
+
+    ids: Sequence[Any]
+    classes: Mapping[int, Any]
+    bin_values: Mapping[int, Any] = dataclasses.field(default_factory=dict)
+    feature_names: tuple[str, ...] = ()
+    featureless: bool = False
+    source: Any = None
+    clean: Any = None
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -36,11 +58,11 @@ class RawGraph:
         roles: the columns or fields that gave the ids, the labels and the split.
         other_label: a sentence on how to take the labels from elsewhere.
         subject: what to call the data in the line on how it was read. Data without one is the
-            package's own, and gets neither a line nor a question.
+            package's own, so nothing is logged and no ambiguity is refused.
     """
 
     size: int
-    ends: tuple[Any, Any]
+    ends: Any
     features: Any
     labels: Any
     split: Mapping[str, Any] = dataclasses.field(default_factory=dict)
@@ -87,7 +109,7 @@ class RawGraph:
         # Arrays and .npz files hold the stand-in for no features as it is: an identity matrix.
         featureless = self.features is None or (self.source is None and _is_identity(features))
         if self.subject is not None:
-            if not (featureless or self._is_settled):
+            if not (featureless or self._was_checked):
                 self._refuse_leaks(features, np.where(real, labels, -1))
             classes = len(np.unique(labels[labels >= 0]))
             counts = size, len(edges), features.shape[1] * (not featureless), classes
@@ -104,14 +126,13 @@ class RawGraph:
                 bin_values=found.bin_values,
                 feature_names=tuple(self.feature_names),
                 featureless=featureless,
-                changes=tuple(changes),
                 source=self.source,
             )
         return fields, changes
 
     @property
-    def _is_settled(self) -> bool:
-        """An .npz file of ours holds only what was once accepted. A table keeps all its columns."""
+    def _was_checked(self) -> bool:
+        """An .npz file that we wrote holds only accepted data. Our tables keep ignored columns."""
         return self.ours and self.source is None
 
     def _simple_edges(self, changes: list[str]) -> np.ndarray:
@@ -164,10 +185,8 @@ class RawGraph:
         return validation.canonical(features @ sp.diags_array(kept, dtype=features.dtype))
 
     def _refuse_leaks(self, features: sp.csr_array, labels: np.ndarray) -> None:
-        require(
-            features.shape[0] == self.size,
-            f"features has {features.shape[0]} rows, not {self.size}",
-        )
+        rows = features.shape[0]
+        require(rows == self.size, f"features has {rows} rows, not {self.size}")
         nodes, names = leaks.sample(labels), self.columns or range(features.shape[1])
         found = [str(names[i]) for i in leaks.leaking(features[nodes], labels[nodes])]
         for name, codes in self.categories.items():
@@ -192,13 +211,9 @@ class RawGraph:
         parts = [given[part] for part in PARTS if part in given]
         in_split = np.concatenate(parts) if parts else None
         found = number_labels(labels, self.reading, real, in_split, self.ours)
-        is_sure = (
-            self.subject is None
-            or self._is_settled
-            or self.reading.many_classes
-            or found.bin_values
-        )
-        if not (is_sure or could_be_classes(found.numbers)):
+        is_checked = self.subject is not None and not self._was_checked
+        is_stated = self.reading.many_classes or found.bin_values
+        if is_checked and not (is_stated or could_be_classes(found.numbers)):
             known = found.numbers[found.numbers >= 0]
             raise InputError(
                 f"its labels make {len(np.unique(known)):,} classes of {len(known):,} nodes. "
@@ -206,7 +221,7 @@ class RawGraph:
                 f"if they are classes, give {option('many_classes', True)}"
             )
         if "idx_train" in given and "idx_test" not in given and self.reading.unlabelled is None:
-            _refuse_shunned_class(found, np.concatenate([*given.values()]))
+            _refuse_omitted_class(found, np.concatenate([*given.values()]))
         changes += found.changes
         changes += counted((found.numbers < 0).sum(), "unlabelled node", "kept out of the split")
         return found
@@ -225,12 +240,12 @@ class RawGraph:
         return split
 
 
-def _refuse_shunned_class(labels: Labels, given: np.ndarray) -> None:
-    """Test nodes will come from those that the split leaves, which may be left for a reason."""
+def _refuse_omitted_class(labels: Labels, given: np.ndarray) -> None:
+    """A class that the given split omits may mark no label, yet would supply test nodes."""
     classes, sizes = np.unique(labels.numbers[labels.numbers >= 0], return_counts=True)
     expected = sizes / sizes.sum() * len(given)
-    shunned = classes[(expected > SHUNNED) & ~np.isin(classes, labels.numbers[given])].tolist()
-    names = [str(labels.classes.get(each, each)) for each in shunned]
+    omitted = classes[(expected > MOST_MISSED) & ~np.isin(classes, labels.numbers[given])].tolist()
+    names = [str(labels.classes.get(each, each)) for each in omitted]
     require(
         not names or labels.bin_values,
         f"the split has no test nodes, and leaves out every node labelled {listed(names)}. If that "

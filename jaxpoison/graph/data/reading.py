@@ -31,9 +31,7 @@ class Reading:
     @classmethod
     def of(cls, **options: Any) -> Self:
         """A list may be one value, several, or text with commas."""
-        given: dict[str, Any] = {
-            name: value for name, value in options.items() if value is not None
-        }
+        given = {name: value for name, value in options.items() if value is not None}
         for name in given.keys() & {"unlabelled", "ignore_columns", "keep_columns"}:
             given[name] = as_list(given[name])
         reading = cls(**given)

@@ -1,6 +1,8 @@
 """Features rescaled for the built-in models, where they need it. The data keeps its own.
 
-Every row counts, poison or not, as it would in a victim's own preprocessing.
+The statistics include injected nodes, as they would in a victim's own preprocessing.
+
+The thresholds are our own, from neither paper; the comment beside each gives its reason.
 """
 
 from typing import Any, NamedTuple
@@ -19,11 +21,11 @@ CENTRED_SHARE, CENTRED_SHARE_IF_LONG = 0.5, 0.1
 # Citeseer's sum of 32 trains well; Amazon Computers' 204 switches units off for good.
 LARGEST_SUM = 40
 SHORTENED_LENGTH = 3.0  # about that of Cora's rows
-DENSE_SHARE = 0.25
+DENSE_SHARE = 0.25  # of non-zero entries, above which a dense array is used; only for speed
 
 
 class Scaling(NamedTuple):
-    """What to take from each column, and then multiply it by."""
+    """What to subtract from each column, and then multiply it by."""
 
     centres: np.ndarray
     scales: np.ndarray
@@ -53,7 +55,7 @@ def needs_standardising(features: sp.csr_array) -> bool:
 
 
 def standardise(features: sp.csr_array) -> sp.csr_array:
-    """As the built-in models see them."""
+    """The features as the built-in models see them."""
     return scaling_of(features).of(features)
 
 
@@ -79,7 +81,7 @@ def scaling_of(features: sp.csr_array) -> Scaling:
 
 
 def _faults(features: sp.csr_array) -> tuple[bool, bool]:
-    """Whether some columns, or an offset, drown the rest; and whether the unit is an odd one."""
+    """Whether some columns or an offset dominate; and whether all values are tiny or huge."""
     if not features.nnz:
         return False, False
     if isinstance(rows := compact(features), np.ndarray):

@@ -1,4 +1,8 @@
-"""The paper's random 10/10/80 split, and the words that name its parts."""
+"""The NIPA paper's random 10/10/80 split, and the words that name its parts.
+
+`LABELLED_SHARE` is the NIPA paper's. `HELD_OUT_SHARE_OF_TRAINING` is our own choice, for data
+whose split has no validation nodes: the usual fifth.
+"""
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -13,7 +17,7 @@ LABELLED_SHARE = 0.1
 HELD_OUT_SHARE_OF_TRAINING = 0.2
 PARTS = ("idx_train", "idx_val", "idx_test")
 MASKS = dict(zip(PARTS, ("train_mask", "val_mask", "test_mask"), strict=True))
-UNUSED = "unused"  # beside the parts: the nodes that a split excludes in so many words
+UNUSED = "unused"  # not a part: the nodes that a split explicitly excludes
 WORDS = {
     "idx_train": ("train", "training", "trn"),
     "idx_val": ("val", "valid", "validation", "validate", "dev", "eval"),
@@ -106,9 +110,8 @@ def from_fields(
             values, more = np.asarray(validation.on_host(field)), []
             if values.ndim == 2 and len(values) == size and (count := values.shape[1]):
                 values = values[:, seed % count]
-                more = [f"{count} splits given, of which number {seed % count} is used"] * (
-                    count > 1
-                )
+                if count > 1:
+                    more = [f"{count} splits given, of which number {seed % count} is used"]
             is_mask = values.shape == (size,) and np.isin(values, (0, 1)).all()
             found = {part: validation.node_numbers(name, values != 0 if is_mask else values, size)}
         elif _holds_words(name, field, size):

@@ -1,4 +1,8 @@
-"""A seeded stand-in for a citation graph, for runs without data or network."""
+"""A seeded stand-in for a citation graph, for runs without data or network.
+
+The constants are our own choice, and are fitted to no data set. `HOMOPHILY` is the chance that an
+edge is drawn within its class, and `ON_TOPIC` the same for each of a node's `WORDS_PER_NODE` words.
+"""
 
 import numpy as np
 import scipy.sparse as sp
@@ -20,7 +24,19 @@ def synthetic(
     degree: float = 4.0,
     dense: bool = False,
 ) -> Graph:
-    """Heavy-tailed degrees, mostly same-class edges, and bags of words or `dense` embeddings."""
+    """Generate a graph with heavy-tailed degrees, whose edges mostly join nodes of one class.
+
+    Args:
+        seed: draws the graph and its 10/10/80 split.
+        nodes: the number of nodes.
+        classes: the number of classes.
+        features: the number of features.
+        degree: the mean degree, before repeated edges and self-loops are dropped.
+        dense: give Gaussian embeddings as features, instead of bags of words.
+
+    Returns:
+        The graph.
+    """
     rng = np.random.default_rng(seed)
     labels = rng.integers(classes, size=nodes)
 

@@ -15,7 +15,7 @@ import scipy.sparse as sp
 from jaxpoison._utils.errors import InputError, naming, require
 from jaxpoison.graph.data import validation
 from jaxpoison.io.tables.decoding import read_text
-from jaxpoison.io.tables.names import canonical
+from jaxpoison.io.tables.table import canonical
 
 FORM = "it must map each node's id to a list of feature numbers, or to a vector"
 

@@ -1,6 +1,11 @@
-"""A table's columns as features: numbers, dates, categories and vectors. And back."""
+"""A table's columns as features: numbers, dates, categories and vectors. And back.
+
+The limits on categories and on row counters are our own rules of thumb: they keep names and row
+numbers from becoming features. `keep_columns` overrides them.
+"""
 
 import dataclasses
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
@@ -10,16 +15,21 @@ import pyarrow.compute as pc
 import scipy.sparse as sp
 
 from jaxpoison.graph.data.labels import MISSING
-from jaxpoison.io.tables import dates
 from jaxpoison.io.tables.columns import UNNAMED, plain
-from jaxpoison.io.tables.names import canonical
 from jaxpoison.io.tables.numbers import Numbers
-from jaxpoison.io.tables.table import Table
+from jaxpoison.io.tables.table import Table, canonical
 
 MOST_CATEGORIES, FEWEST_ROWS_A_CATEGORY = 1000, 3
 # In fewer rows, a real feature may count up by chance.
 FEWEST_COUNTED = 30
 SERIAL_HEADINGS = ("index", "idx", "row", "rownumber", "rownum", "level0", "no", "nr", "serial")
+DATE = re.compile(
+    r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3\d\d(\d\d)?|\d\d?[- ][a-z]{3,9}[- ]\d\d(\d\d)?"
+    r"|[a-z]{3,9} \d\d?,? \d{4})([ T].*)?",
+    re.IGNORECASE,
+)
+DATE_FORMATS = ("%Y-%m-%d", "%d-%m-%Y", "%m-%d-%Y", "%d-%b-%Y", "%b-%d-%Y")
+MICROSECONDS_A_DAY = 86_400e6
 
 
 class Block(NamedTuple):
@@ -32,15 +42,15 @@ class Block(NamedTuple):
 
 @dataclasses.dataclass
 class Features:
-    """Reads columns one by one. Only the `real` rows decide how, so a poison changes no reading."""
+    """Reads columns one by one. Only `real` rows decide how, and never injected ones."""
 
     numbers: Numbers
     real: np.ndarray
     blocks: list[Block] = dataclasses.field(default_factory=list)
     categories: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
     blanks: int = 0
-    _rows: list[np.ndarray] = dataclasses.field(default_factory=list)
-    _values: list[np.ndarray] = dataclasses.field(default_factory=list)
+    rows: list[np.ndarray] = dataclasses.field(default_factory=list)
+    values: list[np.ndarray] = dataclasses.field(default_factory=list)
 
     def read(self, column: int, is_kept: bool) -> None:
         """Add the column, unless it holds names or row numbers and the user has not kept it."""
@@ -50,8 +60,8 @@ class Features:
             if (vectors := _vectors(table.cells.column(column))) is not None:
                 names = [f"{heading}[{i}]" for i in range(vectors.shape[1])]
                 self._add(Block(column, "vector", names), vectors.T)
-        elif dates.DATE.fullmatch(_first_filled(table, column)):
-            if (days := dates.days(_filled(table.text(column)))) is not None:
+        elif DATE.fullmatch(_first_filled(table, column)):
+            if (days := _dates(table.text(column))) is not None:
                 self._add(Block(column, "date", [heading]), [days])
             elif is_kept:
                 self._add_categories(column, is_kept)
@@ -59,10 +69,6 @@ class Features:
             self._add_categories(column, is_kept)
         elif is_kept or not is_serial(heading, values[self.real]):
             self._add(Block(column, "number", [heading]), [values])
-
-    def matrix(self) -> sp.csr_array | None:
-        """None if there is nothing but zeros."""
-        return sparse_columns(self._rows, self._values, len(self.real))
 
     def _add(self, block: Block, columns: Any) -> None:
         if any(np.isnan(values[self.real]).all() for values in columns):
@@ -73,12 +79,12 @@ class Features:
                 known, self.blanks = values[self.real & ~gaps], self.blanks + gaps.sum()
                 # Where one value is all there is, a blank means "no".
                 values = np.where(gaps, known.mean() if np.ptp(known) else 0, values)
-            self._rows.append(np.flatnonzero(values).astype(np.int32))
-            self._values.append(values[self._rows[-1]])
+            self.rows.append(np.flatnonzero(values).astype(np.int32))
+            self.values.append(values[self.rows[-1]])
 
     def _add_categories(self, column: int, is_kept: bool) -> None:
         table = self.numbers.table
-        heading, cells = table.cells.field(column).name, table.text(column)
+        heading, cells = table.name(column), table.text(column)
         spellings, cells = cells, pc.utf8_lower(pc.utf8_normalize(canonical(cells), "NFKD"))
         real = cells.filter(self.real)
         real = real.filter(pc.not_equal(real, ""))
@@ -92,8 +98,8 @@ class Features:
         self.blocks.append(Block(column, "category", [f"{heading}={name}" for name in first]))
         order = np.argsort(codes, kind="stable").astype(np.int32)
         members = np.split(order, np.searchsorted(codes[order], np.arange(len(names))))[1:]
-        self._rows += members
-        self._values += [np.ones(len(each)) for each in members]
+        self.rows += members
+        self.values += [np.ones(len(each)) for each in members]
 
 
 def sparse_columns(rows: list[np.ndarray], values: list[np.ndarray], size: int) -> Any:
@@ -106,15 +112,8 @@ def sparse_columns(rows: list[np.ndarray], values: list[np.ndarray], size: int) 
 
 
 def is_id_heading(heading: str) -> bool:
-    return (
-        plain(heading) == "id"
-        or heading.lower().endswith(("_id", " id", ".id"))
-        or heading.endswith(("Id", "ID"))
-    )
-
-
-def counts_rows(values: np.ndarray) -> bool:
-    return len(values) > 1 and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
+    is_compound = heading.lower().endswith(("_id", " id", ".id")) or heading.endswith(("Id", "ID"))
+    return is_compound or plain(heading) == "id"
 
 
 def is_serial(heading: str, values: np.ndarray) -> bool:
@@ -164,9 +163,27 @@ def _first_filled(table: Table, column: int) -> str:
     return next((text for text in texts if text.lower() not in MISSING), "")
 
 
-def _filled(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    """With nulls for the blanks, NA and the like."""
-    return pc.if_else(pc.is_in(pc.utf8_lower(cells), pa.array([*MISSING, "nat"])), None, cells)
+def _dates(cells: pa.ChunkedArray) -> np.ndarray | None:
+    """Days since 1970, or NaN for a blank. None unless all can be read, and in only one way."""
+    cells = pc.if_else(pc.is_in(pc.utf8_lower(cells), pa.array([*MISSING, "nat"])), None, cells)
+    for zone in (None, "UTC"):
+        try:
+            return _days(cells.cast(pa.timestamp("us", zone)))
+        except pa.ArrowInvalid:
+            continue
+    # Points come only with the day or the year first.
+    has_points = pc.all(pc.match_substring_regex(cells, r"^\d+\.")).as_py()
+    formats = DATE_FORMATS[:2] if has_points else DATE_FORMATS
+    cells = pc.replace_substring_regex(cells, r",?[ T]\d\d?:\d\d.*", "")
+    cells = pc.replace_substring_regex(cells, r"[-/., ]+", "-")
+    parsed = (pc.strptime(cells, each, "us", error_is_null=True) for each in formats)
+    readings = [_days(each) for each in parsed if each.null_count == cells.null_count]
+    is_clear = readings and all(np.array_equal(r, readings[0], equal_nan=True) for r in readings)
+    return readings[0] if is_clear else None
+
+
+def _days(times: pa.ChunkedArray) -> np.ndarray:
+    return times.cast(pa.int64()).cast(pa.float64(), safe=False).to_numpy() / MICROSECONDS_A_DAY
 
 
 def _vectors(cells: pa.ChunkedArray) -> np.ndarray | None:

@@ -1,8 +1,9 @@
-"""A graph as the two tables that it came in, with its injected nodes and edges as new rows."""
+"""Writing a graph back into the two tables that it came in, changing only what was edited."""
 
 import dataclasses
 import functools
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -10,51 +11,42 @@ import pyarrow as pa
 from jaxpoison._utils.errors import require
 from jaxpoison._utils.files import Writers
 from jaxpoison._utils.memory import require_room
+from jaxpoison.graph.data.edits import Edits
 from jaxpoison.graph.data.graph import Graph
-from jaxpoison.graph.data.split import MASKS, PART_OF, PARTS, WORDS
+from jaxpoison.graph.data.split import MASKS
 from jaxpoison.io.graph.feature_lists import FeatureLists
 from jaxpoison.io.graph.features import Block, cells_for, spelled_like
 from jaxpoison.io.graph.node_tables import Source
-from jaxpoison.io.tables.dialects import Dialect
 from jaxpoison.io.tables.numbers import Numbers
 from jaxpoison.io.tables.table import Table
 
 
 def writers(graph: Graph) -> Writers:
-    """Nothing is worked out until a writer is called."""
+    """A writer for each file, by its name. Nothing is computed until a writer is called."""
     source = graph.source if isinstance(graph.source, Source) else _blank_source(graph)
     nodes, edges = (_file_name(table) for table in (source.nodes, source.edges))
-    lists = {
-        each.path.name: functools.partial(_write_lists, graph, source, each)
-        for each in filter(None, [source.lists])
-    }
-    return {
-        **lists,
-        edges: lambda path: _edges(graph, source).write(path),
-        nodes: lambda path: _nodes(graph, source).write(path),
-    }
+    made: dict[str, Any] = {}
+    if source.lists:
+        made[source.lists.path.name] = functools.partial(_write_lists, graph, source, source.lists)
+    made[edges] = lambda path: _edges(graph, source).write(path)
+    made[nodes] = lambda path: _nodes(graph, source).write(path)
+    return made
 
 
 def _file_name(table: Table) -> str:
     """Data frames have no file, and become Parquet."""
-    return table.path.name + ".parquet" * (not (table.dialect or table.writer or table.path.suffix))
+    return table.path.name + ".parquet" * (table.suffix == ".parquet" and not table.path.suffix)
 
 
 def _blank_source(graph: Graph) -> Source:
-    """Tables without rows, for a graph that came in another form or has been edited."""
-    origin, width = graph.origin, graph.features.shape[1]
-    names = origin.feature_names if origin else ()
-    if len(names) != width:
+    """Tables without rows, for a graph that has no tables of its own to go back into."""
+    names = graph.origin.feature_names if graph.origin else ()
+    if len(names) != (width := graph.features.shape[1]):
         names = () if graph.featureless else tuple(f"x{i}" for i in range(width))
-
-    def blank(name: str, roles: tuple[str, ...], *others: str) -> Table:
-        headings = [*roles, *others]
-        cells = pa.table([pa.array([], pa.string())] * len(headings), names=headings)
-        return Table(Path(name), cells, {role: i for i, role in enumerate(roles)}, Dialect())
-
-    nodes = blank("nodes.csv", ("id", "label", "split"), *names)
-    edges = blank("edges.csv", ("source", "target"))
-    return Source(nodes, edges, [Block(i, "number", [n]) for i, n in enumerate(names, 3)], False)
+    nodes = Table.blank(Path("nodes.csv"), ("id", "label", "split"), *names)
+    edges = Table.blank(Path("edges.csv"), ("source", "target"))
+    blocks = [Block(i, "number", [name]) for i, name in enumerate(names, 3)]
+    return Source(nodes, edges, blocks, np.zeros((2, 0), int))
 
 
 def _ids(graph: Graph) -> pa.Array:
@@ -65,22 +57,13 @@ def _ids(graph: Graph) -> pa.Array:
 
 
 def _edges(graph: Graph, source: Source) -> Table:
-    table, ids, new = source.edges, _ids(graph), graph.edges_from(len(source.nodes))
-    if source.lists_both_ways:
-        new = np.stack([new, new[:, ::-1]], axis=1).reshape(-1, 2)
+    table, ids = source.edges, _ids(graph)
+    deleted, new = Edits(graph, len(source.nodes)).edge_rows(*source.ends)
     values = {"source": ids.take(new[:, 0]), "target": ids.take(new[:, 1])}
     values["weight"] = np.ones(len(new), np.int8)
     columns = {table.roles[role]: each for role, each in values.items() if role in table.roles}
     # The nodes gain columns and so need a header. Both get one, so that no order need be stated.
-    return dataclasses.replace(table.extended(len(new), columns), has_header=True)
-
-
-def label_cells(graph: Graph, start: int) -> list[str]:
-    """The labels of the nodes from `start` on, as cells to go below the others'."""
-    names = graph.label_names[start:]
-    if start and graph.origin:
-        names = [*map(graph.origin.as_written, names)]
-    return ["" if name is None else str(name) for name in names]
+    return dataclasses.replace(table.without(deleted).extended(len(new), columns), has_header=True)
 
 
 def _listed_width(graph: Graph, source: Source) -> int:
@@ -96,17 +79,17 @@ def _write_lists(graph: Graph, source: Source, lists: FeatureLists, path: Path) 
 
 def _nodes(graph: Graph, source: Source) -> Table:
     table, known = source.nodes, len(source.nodes)
-    labels = [cell or None for cell in label_cells(graph, known)]
-    columns = {
-        table.roles["id"]: _ids(graph)[known:],
-        table.roles["label"]: pa.array(labels, pa.string()),
-    }
-    if source.features and labels:
+    edits, count = Edits(graph, known), graph.num_nodes - known
+    columns = {table.roles["id"]: _ids(graph)[known:]}
+    if source.features and count:
         rows = graph.features.to_scipy()[:, _listed_width(graph, source) :].astype(np.float64)
-        needs = {"save it as .npz instead": 24.0 * len(labels) * rows.shape[1]}
+        needs = {"save it as .npz instead": 24.0 * count * rows.shape[1]}
         require_room("a column for each feature", needs, on_device=False)
         columns.update(cells_for(table, source.features, rows[:known], rows[known:].toarray()))
-    grown = table.extended(len(labels), columns).with_column("split", _split_words(graph, table))
+    labels = pa.array([None if name is None else str(name) for name in edits.labels], pa.string())
+    words = edits.split_words(table.text("split").to_numpy() if "split" in table.roles else [])
+    grown = table.extended(count, columns).with_column("split", pa.array(words, pa.string()))
+    grown = grown.with_cells(table.roles["label"], edits.relabelled, labels)
     for part, mask in MASKS.items():
         if mask in table.roles:
             cells = table.cells.column(table.roles[mask]).combine_chunks()
@@ -115,14 +98,3 @@ def _nodes(graph: Graph, source: Source) -> Table:
             grown = grown.with_column(mask, pa.array(spelled))
     grown = grown.with_column("injected", pa.array(graph.mask("idx_injected").astype(np.int8)))
     return dataclasses.replace(grown, has_header=True)
-
-
-def _split_words(graph: Graph, table: Table) -> pa.Array:
-    """Each node's part, in the words that the table already has for it."""
-    words = np.full(graph.num_nodes, "", object)
-    if "split" in table.roles:
-        words[: len(table)] = table.text("split").to_numpy()
-    own = {PART_OF[word.lower()]: word for word in sorted(set(words))}
-    for part in PARTS:
-        words[getattr(graph, part)] = own.get(part, WORDS[part][0])
-    return pa.array(words, pa.string())

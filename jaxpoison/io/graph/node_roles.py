@@ -1,6 +1,6 @@
-"""Which columns of a graph's two tables hold the ids, the labels, the split and the ends."""
+"""Where a graph's tables hold the ids, the labels, the split and the ends of the edges."""
 
-from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -11,11 +11,11 @@ from jaxpoison._utils.logging import option
 from jaxpoison.graph.data.labels import MISSING, could_be_classes, is_same_partition
 from jaxpoison.graph.data.reading import Reading
 from jaxpoison.graph.data.split import MASKS, WORDS, part_named
-from jaxpoison.io.graph.features import counts_rows, is_id_heading
+from jaxpoison.io.graph.features import is_id_heading
+from jaxpoison.io.tables import files
 from jaxpoison.io.tables.columns import Schema, compounds, plain
-from jaxpoison.io.tables.names import canonical
 from jaxpoison.io.tables.numbers import Numbers
-from jaxpoison.io.tables.table import Table
+from jaxpoison.io.tables.table import Table, canonical, places
 
 LABELS = ("label", "class", "labels", "y", "target", "class_label", "node_label", "ml_target")
 NODES = Schema(
@@ -41,6 +41,8 @@ EDGES = Schema(
     required=("source", "target"),
     examples=("source,target,weight",),
 )
+IDS = Schema("", {"id": NODES.names["id"][:5]}, required=("id",))
+SPLIT = Schema("", {**IDS.names, "split": ("split",)}, required=("id",))
 FLAGS = {"", "0", "1", "0.0", "1.0", "true", "false"}
 
 
@@ -51,9 +53,8 @@ def with_headers(nodes: Table, edges: Table) -> tuple[Table, Table]:
         name, label = (nodes.text(role) for role in NODES.required)
         ends = [canonical(edges.text(role)[1:]) for role in EDGES.required]
         is_linked = any(pc.index(each, canonical(name[:1])[0]).as_py() >= 0 for each in ends)
-        is_lone = (
-            label[0].as_py().lower() not in MISSING and pc.index(label[1:], label[0]).as_py() < 0
-        )
+        is_given = label[0].as_py().lower() not in MISSING
+        is_lone = is_given and pc.index(label[1:], label[0]).as_py() < 0
         if not is_linked and (is_lone or nodes.starts_with_words()):
             nodes = nodes.under_first_row()
     if edges.is_by_place:
@@ -73,7 +74,7 @@ def _with_ends(edges: Table, ids: pa.ChunkedArray) -> Table:
         ends = [
             i
             for i in range(edges.cells.num_columns)
-            if i != named.get("weight") and not edges.schema.is_spared(edges.cells.field(i).name)
+            if i != named.get("weight") and not edges.schema.is_spared(edges.name(i))
             if pc.all(pc.is_in(canonical(edges.text(i)), ids)).as_py()
         ]
         if len(ends) == 2:
@@ -156,7 +157,7 @@ def with_split(nodes: Table) -> Table:
                 del masks[mask]
     elif "train_mask" not in {*masks, *nodes.roles}:
         masks = {mask: i for mask, i in masks.items() if mask not in bare}
-    elif bare and _are_doubtful(nodes, masks):
+    elif bare and _are_doubtful(nodes.with_roles(**masks)):
         names = {mask: headings[i] for mask, i in bare.items()}
         raise InputError(
             f"{nodes.path}: the column {' or '.join(map(repr, names.values()))} may be a mask of "
@@ -166,18 +167,43 @@ def with_split(nodes: Table) -> Table:
     return nodes.with_roles(**masks)
 
 
-def _are_doubtful(nodes: Table, masks: Mapping[str, int]) -> bool:
-    """One column alone says little, and those that overlap are no split."""
-    every: Sequence[int] = [
-        *masks.values(),
-        *(nodes.roles[m] for m in MASKS.values() if m in nodes.roles),
-    ]
-    return len(every) < 2 or np.sum([Numbers(nodes).flags(i) for i in every], axis=0).max() > 1
+def split_files(folder: Path, ids: pa.Array) -> tuple[dict[str, np.ndarray], list[Path]]:
+    """The parts that `split.csv` or a list of ids for each part gives, and those files."""
+    if path := files.find(folder, "split", "splits"):
+        table = _headed(Table.read(path, SPLIT), ids).with_split_column()
+        if "split" not in table.roles:
+            raise InputError(f"{path} must have an id and train, val or test in each row")
+        nodes = _listed_nodes(table, ids)
+        return {part: nodes[rows] for part, rows in table.parts().items()}, [path]
+    paths = files.part_files(folder, loosely=False)
+    tables = {part: _headed(Table.read(path, IDS), ids) for part, path in paths.items()}
+    return {part: _listed_nodes(table, ids) for part, table in tables.items()}, [*paths.values()]
+
+
+def _headed(table: Table, ids: pa.Array) -> Table:
+    """A first row that names no node is a header."""
+    is_data = table.has_header or not len(table) or places(table.text("id")[:1], ids)[0] >= 0
+    return table if is_data else table.under_first_row()
+
+
+def _listed_nodes(table: Table, ids: pa.Array) -> np.ndarray:
+    nodes = places(names := table.text("id"), ids)
+    for row in np.flatnonzero(nodes < 0)[:1]:
+        raise InputError(f"{table.where(row)} names {names[row].as_py()!r}, which is no node's id")
+    return nodes
+
+
+def _are_doubtful(nodes: Table) -> bool:
+    """Whether the masks may be features: there is only one, or they overlap."""
+    flags = [Numbers(nodes).flags(nodes.roles[m]) for m in MASKS.values() if m in nodes.roles]
+    return len(flags) < 2 or np.sum(flags, axis=0).max() > 1
 
 
 def _counts_rows(nodes: Table, column: int) -> bool:
+    """Whether the column counts up from 0 or 1."""
     values = Numbers(nodes).read(column, may_be_text=True)
-    return values is not None and counts_rows(values)
+    steps = [] if values is None or values[0] not in (0, 1) else np.unique(np.diff(values)).tolist()
+    return steps == [1]
 
 
 def _as_classes(nodes: Table, column: int) -> np.ndarray | None:

@@ -15,16 +15,15 @@ from jaxpoison._utils.logging import counted, listed, option, unread
 from jaxpoison.graph.data.graph import Graph
 from jaxpoison.graph.data.raw import RawGraph
 from jaxpoison.graph.data.reading import Reading
-from jaxpoison.graph.data.split import MASKS
-from jaxpoison.io.graph import node_roles, split_files
+from jaxpoison.graph.data.split import MASKS, PARTS
+from jaxpoison.io.graph import node_roles
 from jaxpoison.io.graph.feature_lists import FeatureLists
-from jaxpoison.io.graph.features import Block, Features
+from jaxpoison.io.graph.features import Block, Features, sparse_columns
 from jaxpoison.io.graph.node_roles import EDGES, NODES
 from jaxpoison.io.tables import files
 from jaxpoison.io.tables.columns import UNNAMED, Schema, Stated, plain
-from jaxpoison.io.tables.names import canonical
 from jaxpoison.io.tables.numbers import Numbers
-from jaxpoison.io.tables.table import Table, require_headings
+from jaxpoison.io.tables.table import Table, canonical, places, require_headings
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,9 +33,10 @@ class Source:
     nodes: Table
     edges: Table
     features: Sequence[Block]
-    lists_both_ways: bool
+    ends: np.ndarray  # [2, rows of `edges`] node numbers
     lists: FeatureLists | None = None
     paths: Sequence[Path] = ()
+    format = "graph-tables"
 
 
 def read_files(
@@ -58,9 +58,11 @@ def from_frames(
     """Read two data frames of pandas, Polars or Arrow.
 
     Args:
-        nodes, edges: with the columns of `nodes.csv` and `edges.csv`.
+        nodes: with the columns of `nodes.csv`: an id, a label, and any split and features.
+        edges: with those of `edges.csv`: a source, a target, and any weight.
         seed: draws the missing parts of the split.
-        node_columns, edge_columns: the columns' order or headings, as in `datasets.load`.
+        node_columns: the order or the headings of the nodes' columns, as in `datasets.load`.
+        edge_columns: the same for the edges.
         options: `unlabelled`, `bins`, `many_classes`, `ignore_columns` and `keep_columns`, as in
             `datasets.load`.
 
@@ -98,7 +100,8 @@ def _graph(folder: Path | None, nodes: Table, edges: Table, seed: int, reading: 
     holds_targets = bool(lists) and files.stem_of(nodes.path).endswith("target")
     found = _features(numbers, ~injected, reading, only_kept=holds_targets)
     numbered = [*map(str, range(matrices[0].shape[1]))] if lists else []
-    blocks = found.blocks if (own := found.matrix()) is not None else []
+    own = sparse_columns(found.rows, found.values, len(ids))
+    blocks = found.blocks if own is not None else []
     matrices += [own] if blocks else []
     # An entry of a vector goes by its own name, and a category by its column's.
     columns = numbered + [
@@ -121,7 +124,7 @@ def _graph(folder: Path | None, nodes: Table, edges: Table, seed: int, reading: 
         injected=injected,
         ids=ids.to_pylist(),
         feature_names=[f"x{i}" for i in numbered] + [n for block in blocks for n in block.names],
-        source=Source(nodes, edges, blocks, _lists_both_ways(*ends), lists, paths),
+        source=Source(nodes, edges, blocks, ends, lists, paths),
         reading=dataclasses.replace(
             reading,
             ignore_columns=tuple(set(reading.ignore_columns) & set(columns)),
@@ -158,13 +161,12 @@ def _ids(nodes: Table) -> pa.Array:
         f"{nodes.where(len(nodes) - 1)} looks like a row of totals; remove it, or give it a label",
     )
     ids = nodes.filled("id").combine_chunks()
-    firsts = pc.index_in(*[canonical(ids)] * 2).to_numpy()
-    for row in np.flatnonzero(firsts != np.arange(len(ids)))[:1]:
+    for row in np.flatnonzero(places(ids, ids) != np.arange(len(ids)))[:1]:
         raise InputError(f"{nodes.where(row)} repeats the id {ids[row].as_py()!r}")
     return ids
 
 
-def _ends(edges: Table, ids: pa.Array, nodes_name: str) -> tuple[Table, tuple[Any, Any]]:
+def _ends(edges: Table, ids: pa.Array, nodes_name: str) -> tuple[Table, np.ndarray]:
     """The table, with each id's text held once if it can be, and the node numbers of the ends."""
     names = pa.chunked_array(
         edges.filled("source").chunks + edges.filled("target").chunks, pa.string()
@@ -179,7 +181,7 @@ def _ends(edges: Table, ids: pa.Array, nodes_name: str) -> tuple[Table, tuple[An
     if edges.dialect and not is_respelled:
         for role, column in zip(EDGES.required, numbers, strict=True):
             edges = edges.with_column(role, pa.DictionaryArray.from_arrays(column, ids))
-    return edges, (numbers[0], numbers[1])
+    return edges, numbers
 
 
 def _split(
@@ -192,10 +194,10 @@ def _split(
         if mask in nodes.roles and (flags := numbers.flags(nodes.roles[mask])).any():
             split[part] = np.flatnonzero(flags)
     if folder and not split:
-        split, paths = split_files.read(folder, ids)
+        split, paths = node_roles.split_files(folder, ids)
         return split, [path.name for path in paths], paths
     roles = [role for role in ("split", *MASKS.values()) if role in nodes.roles]
-    return split, [nodes.cells.field(nodes.roles[role]).name for role in roles], []
+    return split, [nodes.name(role) for role in roles], []
 
 
 def _injected(numbers: Numbers, labels: np.ndarray, split: dict[str, np.ndarray]) -> np.ndarray:
@@ -203,7 +205,11 @@ def _injected(numbers: Numbers, labels: np.ndarray, split: dict[str, np.ndarray]
     if "injected" not in nodes.roles:
         return np.zeros(len(nodes), bool)
     flags = numbers.flags(nodes.roles["injected"])
-    for row in np.setdiff1d(np.flatnonzero(flags & (labels != "")), split.get("idx_train", []))[:1]:
+    rows = np.setdiff1d(np.flatnonzero(flags & (labels != "")), split.get("idx_train", []))
+    if split.keys() >= {*PARTS}:
+        # A defence may have taken injected nodes out of the split.
+        rows = np.intersect1d(rows, np.r_[split["idx_val"], split["idx_test"]])
+    for row in rows[:1]:
         raise InputError(
             f"{nodes.where(row)} is marked as injected, but is no training node; "
             "if that column is a feature, give it another name"
@@ -217,7 +223,7 @@ def _features(numbers: Numbers, real: np.ndarray, reading: Reading, only_kept: b
     kept = set(nodes.columns_named(reading.keep_columns)) - set(nodes.roles.values())
     spare = set(nodes.spare()) - set(node_roles.other_labels(nodes, real, reading))
     for column in sorted(kept if only_kept else kept | spare):
-        heading = nodes.cells.field(column).name
+        heading = nodes.name(column)
         if column in kept or not UNNAMED.fullmatch(plain(heading)):
             try:
                 found.read(column, column in kept)
@@ -248,12 +254,3 @@ def _weights(edges: Table) -> np.ndarray:
         for pattern in (r"^[+-]?0([.,]0*)?$", r"^(1([.,]0*)?)?$")
     )
     return 2 - 2 * zero.astype(np.int8) - one
-
-
-def _lists_both_ways(starts: np.ndarray, ends: np.ndarray) -> bool:
-    """Whether, at a few nodes, most edges have their reverse listed too."""
-    some = np.unique(starts[:: max(len(starts) // 64, 1)])
-    out, back = np.isin(starts, some), np.isin(ends, some)
-    there = set(zip(starts[out].tolist(), ends[out].tolist(), strict=True))
-    returning = set(zip(ends[back].tolist(), starts[back].tolist(), strict=True))
-    return 2 * len(there & returning) > len(there)

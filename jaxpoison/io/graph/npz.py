@@ -35,21 +35,35 @@ def read(
 ) -> Graph:
     """The graph in `path`. `seed` draws whichever parts of the split the file lacks."""
     with naming(path):
-        keys = _Keys()
-        arrays = read_arrays(path, keys, MOST_GIB)
-        rest = {"subject": path, "reading": reading, "changes": unread("field", keys.refused)}
-        return _to_graph(arrays, seed, largest_component, rest)
+        arrays = read_arrays(path, keys := _Keys(), MOST_GIB)
+        require_version(arrays, FORMAT_VERSION)
+        adjacency = _matrix(arrays, "adj", "adjacency")
+        features: Any = arrays.get("attr_matrix")
+        if any(f"attr_{part}" in arrays for part in CSR_PARTS):
+            features = _matrix(arrays, "attr", "features")
+        require("labels" in arrays, "it lacks labels")
+        if largest_component:
+            _, component = sp.csgraph.connected_components(adjacency, directed=False)
+            keep = np.flatnonzero(component == np.bincount(component).argmax())
+            features = None if features is None else features[keep]
+            kept = adjacency[keep][:, keep], features, arrays["labels"][keep]
+            return Graph.of(RawGraph.of_matrices(*kept, subject=None), seed)
+        fields = {key: each for key, each in arrays.items() if key == "split" or part_named(key)}
+        split, names, notes = from_fields(fields, adjacency.shape[0], seed)
+        rest = {"subject": path, "reading": reading, "split": split, "roles": {"split": names}}
+        rest |= {"injected": arrays.get("idx_injected", ()), "ours": "format_version" in arrays}
+        rest |= {"changes": notes + unread("field", keys.refused)}
+        return Graph.of(RawGraph.of_matrices(adjacency, features, arrays["labels"], **rest), seed)
 
 
 class _Keys:
-    """The keys to read. It notes the others."""
+    """The keys to read, as a container. It notes the others that it is asked about."""
 
-    def __init__(self) -> None:
-        self.refused: list[object] = []
+    refused: tuple[object, ...] = ()
 
     def __contains__(self, key: object) -> bool:
         is_wanted = key in KEYS or bool(part_named(key))
-        self.refused += [key] * (not is_wanted)
+        self.refused += (key,) * (not is_wanted)
         return is_wanted
 
 
@@ -60,36 +74,9 @@ def _matrix(arrays: Mapping[str, np.ndarray], prefix: str, name: str) -> sp.csr_
     return validation.sparse_rows(f"{name} ({prefix}_*)", *(arrays[key] for key in keys))
 
 
-def _to_graph(
-    arrays: Mapping[str, np.ndarray], seed: int, largest_component: bool, rest: dict[str, Any]
-) -> Graph:
-    require_version(arrays, FORMAT_VERSION)
-    adjacency = _matrix(arrays, "adj", "adjacency")
-    features: Any = arrays.get("attr_matrix")
-    if any(f"attr_{part}" in arrays for part in CSR_PARTS):
-        features = _matrix(arrays, "attr", "features")
-    require("labels" in arrays, "it lacks labels")
-    labels = arrays["labels"]
-    if largest_component:
-        _, component = sp.csgraph.connected_components(adjacency, directed=False)
-        keep = np.flatnonzero(component == np.bincount(component).argmax())
-        features = None if features is None else features[keep]
-        raw_graph = RawGraph.of_matrices(
-            adjacency[keep][:, keep], features, labels[keep], subject=None
-        )
-        return Graph.of(raw_graph, seed)
-    fields = {key: each for key, each in arrays.items() if key == "split" or part_named(key)}
-    split, names, notes = from_fields(fields, adjacency.shape[0], seed)
-    rest |= {"split": split, "roles": {"split": names}, "changes": notes + rest["changes"]}
-    rest |= {"injected": arrays.get("idx_injected", ()), "ours": "format_version" in arrays}
-    return Graph.of(RawGraph.of_matrices(adjacency, features, labels, **rest), seed)
-
-
 def write(graph: Graph, path: Path) -> None:
     """Write `graph` in the layout that `read` takes."""
-    arrays: dict[str, Any] = {
-        name: getattr(graph, name) for name in ("labels", *PARTS, "idx_injected")
-    }
+    arrays = {name: getattr(graph, name) for name in ("labels", *PARTS, "idx_injected")}
     for prefix, matrix in (("adj", graph.adjacency()), ("attr", graph.features)):
         arrays |= {f"{prefix}_{part}": getattr(matrix, part) for part in CSR_PARTS}
     with path.open("wb") as file:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +12,14 @@ import pyarrow as pa
 from jaxpoison._utils.errors import InputError, naming, require
 from jaxpoison._utils.files import Writers
 from jaxpoison._utils.logging import unread
+from jaxpoison.graph.data.edits import Edits
 from jaxpoison.graph.data.graph import Graph
 from jaxpoison.graph.data.raw import RawGraph
 from jaxpoison.graph.data.reading import Reading
 from jaxpoison.graph.data.split import PARTS
 from jaxpoison.io.graph.features import sparse_columns
-from jaxpoison.io.graph.node_output import label_cells
-from jaxpoison.io.tables import decoding, dialects, text
-from jaxpoison.io.tables.files import find, suffix_of
+from jaxpoison.io.tables import decoding, text
+from jaxpoison.io.tables.files import find
 from jaxpoison.io.tables.numbers import Numbers
 from jaxpoison.io.tables.table import Table
 
@@ -29,11 +29,12 @@ READ = ("edge", "node-feat", "node-label", "num-node-list", "num-edge-list")
 
 @dataclasses.dataclass(frozen=True)
 class Source:
-    """The tables of `raw/` by name, and the split's folder."""
+    """The tables of `raw/` by name, the split's folder, and every file that was read."""
 
     tables: Mapping[str, Table]
     split: Path
-    size: int
+    paths: Sequence[Path]
+    format = "ogb"
 
 
 def raw_folder(folder: Path) -> Path | None:
@@ -67,15 +68,18 @@ def read_folder(raw: Path, seed: int, reading: Reading) -> Graph:
             values.append(column[places[-1]])
         features = sparse_columns(places, values, size)
     split_folder, split = _split(raw.resolve().parent / "split", size)
+    marks = _read(path) if (path := find(raw, "injected")) else None
     raw_graph = RawGraph(
         size=size,
         ends=(_node_numbers(edges, 0, size), _node_numbers(edges, 1, size)),
         features=features,
         labels=names[:size],
         split=split,
-        injected=_node_numbers(marks, 0, size) if (marks := _injected(raw)) else (),
+        injected=_node_numbers(marks, 0, size) if marks else (),
         ids=range(size),
-        source=Source(tables, split_folder, size),
+        source=Source(
+            tables, split_folder, [*(t.path for t in tables.values()), *split_folder.glob("*")]
+        ),
         reading=reading,
         ours=marks is not None,
         roles={"label": [labels.path.name], "split": [split_folder.name] * bool(split)},
@@ -87,43 +91,37 @@ def read_folder(raw: Path, seed: int, reading: Reading) -> Graph:
 
 
 def writers(graph: Graph) -> Writers:
+    """A writer for each file, by its name. Nothing is computed until a writer is called."""
     source: Source = graph.source
-    suffix = suffix_of(source.tables["edge"].path)
-    made = {
-        f"raw/{table.path.name}": functools.partial(_write_grown, graph, stem)
+    suffix, edits = source.tables["edge"].suffix, functools.cache(lambda: _edits(graph))
+    made: dict[str, Any] = {
+        f"raw/{table.path.name}": lambda path, stem=stem: _edited(stem, *edits()).write(path)
         for stem, table in source.tables.items()
     }
     lists = {f"split/{source.split.name}/{stem}{suffix}": part for part, stem in SPLIT.items()}
     for name, part in (lists | {f"raw/injected{suffix}": "idx_injected"}).items():
-        made[name] = functools.partial(_write_numbers, getattr(graph, part))
+        made[name] = _column(getattr(graph, part)).write
     return made
 
 
 def _read(path: Path) -> Table:
     with naming(path):
-        found, dialect = decoding.read_text(path), dialects.Dialect()
-        width = max(len(dialect.split(next(filter(None, dialects.first_lines(found)), ""))), 1)
-        layout = dialects.Layout(dialect, [], False, width)
-        # A node's line says whose it is, so a blank one counts.
-        keep_blank = width == 1 and path.name.lower().startswith("node")
+        found, dialect = decoding.read_text(path), text.Dialect()
+        width = max(len(dialect.split(next(filter(None, text.first_lines(found)), ""))), 1)
+        layout = text.Layout(dialect, [], False, width)
+        # A line's place says which node or edge it describes, so a blank one counts.
+        keep_blank = width == 1 and path.name.lower().startswith(("node", "edge"))
         columns, lines = text.read_columns(found.content.encode(), layout, width, keep_blank)
-    return Table(
-        path, pa.table(columns, names=[*map(str, range(width))]), {}, dialect, False, lines
-    )
-
-
-def _injected(raw: Path) -> Table | None:
-    return _read(path) if (path := find(raw, "injected")) else None
+    cells = pa.table(columns, names=[*map(str, range(width))])
+    return Table(path, cells, {}, dialect, False, lines)
 
 
 def _count(tables: Mapping[str, Table], kind: str, found: int) -> int:
     """The number of nodes or edges, once the file that states it agrees with the others."""
     if table := tables.get(f"num-{kind}-list"):
         require(len(table) == 1, f"{table.path} lists {len(table)} graphs; only one can be read")
-        claimed = table.text(0)[0].as_py()
-        require(
-            claimed == str(found), f"{table.where(0)} says {claimed} {kind}s, but there are {found}"
-        )
+        said = table.text(0)[0].as_py()
+        require(said == str(found), f"{table.where(0)} says {said} {kind}s, but there are {found}")
     return found
 
 
@@ -145,26 +143,34 @@ def _split(folder: Path, size: int) -> tuple[Path, dict[str, np.ndarray]]:
     return kinds[0], {k: _node_numbers(_read(p), 0, size) for k, p in paths.items() if p}
 
 
-def _write_grown(graph: Graph, stem: str, path: Path) -> None:
-    source: Source = graph.source
-    table, edges = source.tables[stem], graph.edges_from(source.size)
-    counts = {"node": graph.num_nodes - source.size, "edge": len(edges)}
-    kind = "node" if "node" in stem else "edge"
+def _edits(graph: Graph) -> tuple[Edits, np.ndarray, np.ndarray]:
+    """The edits, the rows of `edge.csv` to delete, and those to append."""
+    tables = graph.source.tables
+    edits = Edits(graph, size := len(tables["node-label"]))
+    return edits, *edits.edge_rows(*(_node_numbers(tables["edge"], i, size) for i in (0, 1)))
+
+
+def _edited(stem: str, edits: Edits, deleted: np.ndarray, added: np.ndarray) -> Table:
+    """One table of `raw/`. Each has a row for every node, or for every row of `edge.csv`."""
+    graph, tables, is_node = edits.graph, edits.graph.source.tables, "node" in stem
+    table, known = tables[stem], len(tables["node-label"])
     if stem.startswith("num-"):
-        _write_numbers(np.array([int(table.text(0)[0].as_py()) + counts[kind]]), path)
-        return
+        edges = len(tables["edge"]) - len(deleted) + len(added)
+        return _column([graph.num_nodes if is_node else edges])
+    count = graph.num_nodes - known if is_node else len(added)
+    if stem == "node-label":
+        labels = ["nan" if name is None else str(name) for name in edits.labels]
+        return table.extended(count, {}).with_cells(0, edits.relabelled, labels)
     if stem == "edge":
-        new: Any = edges.T
+        new: Any = added.T
     elif stem == "node-feat" and not graph.featureless:
-        new = graph.features.to_scipy()[source.size :].toarray().T
-    elif stem == "node-label":
-        new = [[name or "nan" for name in label_cells(graph, source.size)]]
+        new = graph.features.to_scipy()[known:].toarray().T
     else:
-        # Such as a year. An attack gives none, so new rows repeat one from the training data.
-        like = np.full(counts[kind], graph.idx_train[0] if kind == "node" else 0)
+        # An attribute such as a year. New rows copy a training node's, or the first edge's.
+        like = np.full(count, edits.clean.idx_train[0] if is_node else 0)
         new = [column.combine_chunks() for column in table.rows(like).cells.columns]
-    table.extended(counts[kind], dict(enumerate(new))).write(path)
+    return (table if is_node else table.without(deleted)).extended(count, dict(enumerate(new)))
 
 
-def _write_numbers(values: np.ndarray, path: Path) -> None:
-    text.write_text(path, pa.table({"0": values}), dialects.Dialect(), None)
+def _column(values: Any) -> Table:
+    return Table(Path(), pa.table({"0": values}), {}, text.Dialect(), has_header=False)

@@ -1,9 +1,8 @@
 """Facts from Python objects: lists, arrays, data frames and PyKEEN's factories, and back."""
 
-import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +11,7 @@ from jaxpoison._utils.errors import InputError, naming, require
 from jaxpoison._utils.logging import announce
 from jaxpoison.graph.data.reading import as_list
 from jaxpoison.io.kg import triples
-from jaxpoison.io.kg.fact_roles import FACTS
+from jaxpoison.io.kg.fact_columns import FACTS
 from jaxpoison.io.tables.columns import Stated
 from jaxpoison.io.tables.table import Table
 from jaxpoison.kg.data.graph import PARTS, KnowledgeGraph
@@ -21,8 +20,7 @@ from jaxpoison.kg.data.split import sizes, tidy_parts
 SUBJECT = "facts"
 
 
-@dataclasses.dataclass(frozen=True)
-class _Factories:
+class _Factories(NamedTuple):
     """For each part, whether PyKEEN is to add its inverse triples."""
 
     inverses: tuple[bool, ...]
@@ -41,12 +39,19 @@ def from_triples(
 
     Args:
         train: the training facts, or a whole PyKEEN `Dataset`.
-        valid, test: without `valid`, it is drawn from `train`; so is `test`, if both are missing.
-        seed: draws them.
-        columns, ignore_columns: as in `datasets.load`.
+        valid: the validation facts. Without them, a tenth of `train` is held out.
+        test: the test facts. If `valid` is missing too, another tenth is held out.
+        seed: draws the facts to hold out.
+        columns: the columns' order or headings, as in `datasets.load`.
+        ignore_columns: columns to leave unread.
 
     Returns:
         The knowledge graph. `to_pykeen` gives it back with inverse triples if it came with them.
+
+    Example:
+        >>> train = [("ann", "knows", "bo"), ("bo", "knows", "cy")]
+        >>> jaxpoison.from_triples(train, valid=[("ann", "knows", "cy")], test=[])
+        KnowledgeGraph(3 entities, 1 relations, 2 train, 1 valid, 0 test)
     """
     if hasattr(train, "training") and hasattr(train, "testing"):
         require(valid is None and test is None, "a PyKEEN Dataset brings its own valid and test")
@@ -63,7 +68,14 @@ def from_triples(
 
 
 def to_pykeen(kg: KnowledgeGraph) -> tuple[Any, ...]:
-    """The training, validation and test `TriplesFactory`, with the ids of `kg`."""
+    """Convert a knowledge graph to PyKEEN.
+
+    Args:
+        kg: the knowledge graph, poisoned or not.
+
+    Returns:
+        The training, validation and test `TriplesFactory`, with the ids of `kg`.
+    """
     import torch
     from pykeen.triples import TriplesFactory
 

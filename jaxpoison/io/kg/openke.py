@@ -4,6 +4,7 @@ import functools
 import io
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,9 +17,16 @@ from jaxpoison.kg.data.graph import PARTS, KnowledgeGraph
 from jaxpoison.kg.data.split import sizes, tidy_parts
 
 FILES = tuple(f"{stem}2id.txt" for stem in ("entity", "relation", *PARTS))
-SOURCE = "openke"
 THREE_IDS = "rows must be three ids: head, tail, relation"
-ROWS_AT_ONCE = 2**16
+
+
+class Source(NamedTuple):
+    """The graph that was read, the rows of `train2id.txt` with any repeats, and the five files."""
+
+    clean: KnowledgeGraph
+    train: np.ndarray
+    paths: Sequence[Path]
+    format: str = "openke"
 
 
 def find_files(folder: Path) -> list[Path]:
@@ -39,24 +47,26 @@ def read_files(paths: Sequence[Path], announced: bool = True) -> KnowledgeGraph:
         kg, _, changes = tidy_parts(entities, relations, parts, 0)
     if announced:
         announce(paths[0].parent, [sizes(kg), *changes, *left_unread(paths[0].parent, paths)])
-    return kg.with_source(SOURCE)
+    return kg.with_source(Source(kg, parts["train"], paths))
 
 
 def writers(kg: KnowledgeGraph) -> Writers:
-    contents = (kg.entities, kg.relations, *(getattr(kg, part) for part in PARTS))
-    return {
-        name: functools.partial(_write, rows) for name, rows in zip(FILES, contents, strict=True)
-    }
+    """A writer for each of `FILES`. Training rows keep their order, and added facts follow."""
+    train, read = kg.train, kg.source.train
+    if edits := kg.edits(kg.source.clean, read):
+        train = np.concatenate([read[~edits[0]], edits[1]])
+    made = [functools.partial(_write_names, names) for names in (kg.entities, kg.relations)]
+    made += [functools.partial(_write_ids, facts) for facts in (train, kg.valid, kg.test)]
+    return dict(zip(FILES, made, strict=True))
 
 
-def _write(rows: tuple[str, ...] | np.ndarray, path: Path) -> None:
-    with path.open("w", encoding="utf-8", newline="") as file:
-        file.write(f"{len(rows)}\n")
-        if isinstance(rows, tuple):
-            file.writelines(f"{name}\t{i}\n" for i, name in enumerate(rows))
-            return
-        for some in np.split(rows, range(ROWS_AT_ONCE, len(rows), ROWS_AT_ONCE)):
-            file.writelines(f"{head} {tail} {relation}\n" for head, relation, tail in some.tolist())
+def _write_names(names: Sequence[str], path: Path) -> None:
+    lines = "".join(f"{name}\t{i}\n" for i, name in enumerate(names))
+    path.write_text(f"{len(names)}\n{lines}", "utf-8", newline="")
+
+
+def _write_ids(facts: np.ndarray, path: Path) -> None:
+    np.savetxt(path, facts[:, [0, 2, 1]], "%d", header=str(len(facts)), comments="")
 
 
 def _counted(path: Path) -> tuple[int, str]:
@@ -84,10 +94,8 @@ def _read_names(path: Path) -> tuple[str, ...]:
                 raise InputError(f"line {number} is not a name and an id: {line.strip()[:80]!r}")
             rows.append((int(fields[1]), fields[0]))
         _require_count(count, len(rows))
-        names = dict(rows)
-        require(
-            names.keys() == set(range(count)), f"its ids must run from 0 to {count - 1}, once each"
-        )
+        names, last = dict(rows), count - 1
+        require(names.keys() == {*range(count)}, f"its ids must run from 0 to {last}, once each")
         return tuple(names[i] for i in range(count))
 
 
@@ -98,13 +106,11 @@ def _read_ids(path: Path) -> np.ndarray:
             ids = np.zeros((0, 3), np.int64)
             if text.strip():
                 ids = np.loadtxt(io.BytesIO(text.encode()), np.int64, ndmin=2)
-            _require_count(count, len(ids := ids.reshape(len(ids), 3)))
-        except InputError:
-            raise
+            ids = ids.reshape(len(ids), 3)
         except (ValueError, OverflowError):
-            odd = ((n, line) for n, line in _lines(text) if not _is_three_ids(line))
-            number, line = next(odd)
+            number, line = next((n, line) for n, line in _lines(text) if not _is_three_ids(line))
             raise InputError(f"line {number} is {line.strip()[:80]!r}; {THREE_IDS}") from None
+        _require_count(count, len(ids))
         return ids[:, [0, 2, 1]]
 
 

@@ -12,8 +12,8 @@ import numpy as np
 from jaxpoison._utils.errors import naming, require
 from jaxpoison._utils.logging import announce, counted, sources, unread
 from jaxpoison.graph.data import split
-from jaxpoison.io.kg import fact_names, fact_roles
-from jaxpoison.io.kg.fact_roles import FACTS, FEWEST
+from jaxpoison.io.kg import fact_columns
+from jaxpoison.io.kg.fact_columns import FACTS, FEWEST
 from jaxpoison.io.tables import files
 from jaxpoison.io.tables.columns import Schema
 from jaxpoison.io.tables.decoding import read_text
@@ -27,12 +27,24 @@ PART_OF = dict(zip(split.PARTS, PARTS, strict=True))
 
 @dataclasses.dataclass(frozen=True)
 class Source:
-    """The tables as they came, which of their rows each part is, and the graph that they made."""
+    """What is needed to write facts back into the tables that they came in.
+
+    Attributes:
+        tables: as they came, by the part that each file gave.
+        rows: for each part of the graph, its table and the rows of it.
+        clean: the graph that they made.
+        entities: how the tables spell each entity.
+        training: the rows that were given for training, with their facts. They include repeats,
+            and any facts that were then held out.
+    """
 
     tables: Mapping[str, Table]
     rows: Rows
     clean: KnowledgeGraph
-    entities: fact_names.Names
+    entities: fact_columns.Names
+    training: tuple[np.ndarray, np.ndarray]
+    paths: Sequence[Path]
+    format = "fact-tables"
 
 
 def part_files(folder: Path, loosely: bool = True) -> dict[str, Path]:
@@ -62,21 +74,21 @@ def from_tables(
 ) -> KnowledgeGraph:
     """It replaces the tables in `tables` as it goes, to keep the peak of memory down."""
     require(len(tables["train"]), f"{subject}: train holds no fact")
-    fact_roles.settle(tables)
+    fact_columns.assign_roles(tables)
     require_headings(tables.values(), tables["train"].schema.spared)
-    true = {part: fact_roles.true_rows(table) for part, table in tables.items()}
+    true = {part: fact_columns.true_rows(table) for part, table in tables.items()}
     used = np.concatenate([*true.values()])
     require(true["train"].any(), f"{subject}: train holds no true fact")
-    entities, relations = fact_names.entities(tables, used), fact_names.relations(tables, used)
+    entities = fact_columns.entities(tables, used)
+    relations = fact_columns.named(tables, used, "relation")
     _refuse_lone_relations(tables["train"], len(relations.names), used.sum())
     edges = np.cumsum([len(table) for table in tables.values()])[:-1]
     facts = np.stack([entities.ids[0], relations.ids[0], entities.ids[1]], axis=1)
     by_table, given = dict(zip(tables, np.split(facts, edges), strict=True)), _given(tables, true)
     parts = {part: by_table[table].take(some, axis=0) for part, (table, some) in given.items()}
     changes = entities.changes + relations.changes + counted((~used).sum(), "false row", "left out")
-    changes += counted(
-        used.sum() - sum(map(len, parts.values())), "fact", "in no part of the split"
-    )
+    unused = used.sum() - sum(map(len, parts.values()))
+    changes += counted(unused, "fact", "in no part of the split")
     entities, names = entities._replace(ids=np.zeros(0)), relations.names.to_pylist()
     del facts, by_table, relations
     with naming(subject):
@@ -87,7 +99,8 @@ def from_tables(
         part: (given[at][0], given[at][1][some]) if at in given else (at, some)
         for part, (at, some) in rows.items()
     }
-    return kg.with_source(Source(tables, rows, kg, entities))
+    training, paths = (given["train"][1], parts["train"]), [t.path for t in tables.values()]
+    return kg.with_source(Source(tables, rows, kg, entities, training, paths))
 
 
 def _given(tables: Mapping[str, Table], true: Mapping[str, np.ndarray]) -> Rows:
@@ -105,14 +118,12 @@ def _given(tables: Mapping[str, Table], true: Mapping[str, np.ndarray]) -> Rows:
 
 
 def _refuse_lone_relations(train: Table, relations: int, facts: int) -> None:
-    schema, heading = train.schema, train.cells.field(train.roles["relation"]).name
+    schema = train.schema
     is_stated = schema.order or "relation" in schema.headings
-    same = train.own_order() if train.is_by_place else schema.advice(relation=heading)
-    other = (
-        "state the columns' order"
-        if train.is_by_place
-        else f"give {schema.advice(relation='HEADING')}"
-    )
+    same, other = train.own_order(), "state the columns' order"
+    if not train.is_by_place:
+        same = schema.advice(relation=train.name("relation"))
+        other = f"give {schema.advice(relation='HEADING')}"
     require(
         is_stated or relations < max(facts / 2, FEWEST),
         f"{train.path}: its {facts:,} facts have {relations:,} relations. If another column holds "
@@ -122,15 +133,13 @@ def _refuse_lone_relations(train: Table, relations: int, facts: int) -> None:
 
 def _reading(tables: Mapping[str, Table]) -> list[str]:
     roles = {
-        role: [table.cells.field(table.roles[role]).name]
+        role: [table.name(role)]
         for table in reversed([*tables.values()])
         for role in FACTS.names
         if role in table.roles and table.has_header
     }
     places = {role: i for table in tables.values() for role, i in table.roles.items()}
-    order = ", ".join(
-        role for role in sorted(places, key=places.__getitem__) if role in FACTS.names
-    )
+    order = ", ".join(filter(FACTS.names.__contains__, sorted(places, key=places.__getitem__)))
     spare = dict.fromkeys(name for table in tables.values() for name in table.unused())
     notes = [line for table in tables.values() for line in table.changes]
     return [*(sources(roles) or [f"columns read as {order}"]), *notes, *unread("column", [*spare])]
@@ -142,11 +151,7 @@ def read_facts(path: Path) -> list[list[str]]:
     table.require_roles()
     columns = (table.filled(role).to_pylist() for role in FACTS.required)
     facts = [*map(list, zip(*columns, strict=True))]
-    if (
-        table.dialect
-        and table.lines is not None
-        and any(ESCAPED.match(n) for f in facts for n in f)
-    ):
+    if table.dialect and table.lines is not None:
         # Quote marks tell a name that was kept from being a formula from one that begins with '.
         lines = re.split(r"\r\n?|\n", read_text(path).content)
         for fact, number in zip(facts, table.lines, strict=True):

@@ -20,18 +20,30 @@ ABOUT = ("name", "slope", "intercept", "names_digest", "facts_digest")
 
 
 def save_victim(path: str | os.PathLike[str], victim: Victim) -> None:
-    """Write `victim` to `path`, in full or not at all. A `Scorer`'s code is not saved."""
+    """Write a trained embedding model to an `.npz` file, in full or not at all.
+
+    Args:
+        path: the file. One that is already there is replaced.
+        victim: a `kg.Victim`. Of a `Scorer`, the weights are saved but not the code.
+    """
     require(isinstance(victim, Victim), f"victim must be a kg.Victim: {type(victim).__name__}")
     about = {name: getattr(victim, name) for name in ABOUT} | {"training": vars(victim.training)}
     arrays = dict(zip(TABLES, jax.tree.leaves(victim.embeddings), strict=False))
     arrays |= {f"weights_{i}": leaf for i, leaf in enumerate(jax.tree.leaves(victim.weights))}
-    save_arrays(
-        path, FORMAT_VERSION, {"about": json.dumps(about, default=np.generic.item), **arrays}
-    )
+    text = json.dumps(about, default=np.generic.item)
+    save_arrays(path, FORMAT_VERSION, {"about": text, **arrays})
 
 
 def load_victim(path: str | os.PathLike[str], model: Scorer | None = None) -> Victim:
-    """The victim that `save_victim` wrote. One of your own needs its `Scorer` again, as `model`."""
+    """Read a trained embedding model. Nothing is unpickled.
+
+    Args:
+        path: a file that `save_victim` or the command line wrote.
+        model: for a model of your own, its `Scorer`.
+
+    Returns:
+        The `kg.Victim`, with its settings and its calibration.
+    """
     with naming(path):
         path = Path(path).expanduser()
         head = read_arrays(path, {"about", "format_version"})

@@ -14,14 +14,10 @@ REST, IGNORED = "...", "-"
 UNNAMED = re.compile(r"(unnamed\d*)?")
 
 
-def plain(name: object) -> str:
-    """Without case, spaces or punctuation."""
-    return _plain(str(name))
-
-
 @functools.lru_cache(4096)  # telling a header asks this of the same few names many times
-def _plain(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.casefold())
+def plain(name: str) -> str:
+    """Without case, spaces or punctuation."""
+    return re.sub(r"[\W_]", "", str(name).casefold())
 
 
 def compounds(firsts: Iterable[str], *seconds: str) -> tuple[str, ...]:
@@ -82,11 +78,10 @@ class Schema:
         """Each role's column, given the first row: by its headings, or else by place."""
         named = self.named(first)
         if self.is_header(first):
+            headings = [*filter(None, map(plain, first))]
             for role, column in named.items():
-                twice = (
-                    plain(first[column]) and [*map(plain, first)].count(plain(first[column])) > 1
-                )
-                require(not twice, f"two columns are named {first[column]!r}; which is {role}?")
+                is_once = headings.count(plain(first[column])) < 2
+                require(is_once, f"two columns are named {first[column]!r}; which is {role}?")
             return named
         # A row that names most of the roles is a header with a fault, and no data.
         is_faulty = 2 * sum(len(first[i]) > 1 for i in named.values()) > len(first)
@@ -127,16 +122,13 @@ class Schema:
     def unknown(self, first: Sequence[str]) -> InputError:
         """The error for a table whose `first` row does not tell its columns."""
         named = self.named(first)
-        missing = [
-            role for role in dict.fromkeys([*self.required, *self.headings]) if role not in named
-        ]
+        missing = [r for r in dict.fromkeys([*self.required, *self.headings]) if r not in named]
         orders = " or ".join(option(self.option, each) for each in self.examples)
         return InputError(
             f"its {len(first)} columns begin {listed(first, 8)}, and none is named "
             f"{listed(self.headings.get(role, role) for role in missing)}. If that is a header, "
             f"give {self.advice(**dict.fromkeys(missing, 'HEADING'))}"
-            + f". If it is not, state the order, as in {orders}"
-            * (not named)
+            + ("" if named else f". If it is not, state the order, as in {orders}")
         )
 
     def _role(self, word: str) -> str:

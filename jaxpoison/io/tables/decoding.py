@@ -27,7 +27,7 @@ def read_text(path: Path) -> Text:
         raw = gzip.decompress(path.read_bytes()) if is_gzip(path) else path.read_bytes()
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise InputError(f"it is cut short or damaged ({error})") from error
-    # Names are no prose, so it must judge no text by its looks: the first that decodes wins.
+    # Its guesses are made for prose, not names. These settings take the first that decodes.
     found = charset_normalizer.from_bytes(
         raw,
         cp_isolation=[UTF8, "utf_16", "cp1252"],

@@ -30,6 +30,11 @@ def find(folder: Path, *stems: str) -> Path | None:
     return find_by(folder, stems.__contains__)
 
 
+def find_first(folder: Path, stems: Iterable[str], start: str = "") -> Path | None:
+    """The table of the first of `stems` that has one, under a name that begins with `start`."""
+    return next(filter(None, (find(folder, start + stem) for stem in stems)), None)
+
+
 def find_by(folder: Path, fits: Callable[[str], object]) -> Path | None:
     """The folder's one table whose stem `fits`. Delimited text and Parquet come first."""
     found = [
@@ -54,13 +59,10 @@ def part_files(folder: Path, loosely: bool) -> dict[str, Path]:
         words = re.split(r"[-_. ]", stem) if loosely else [stem]
         return [*filter(None, map(part_named, words))]
 
-    def exact(part: str) -> Path | None:
-        return next(filter(None, (find(folder, word) for word in WORDS[part])), None)
-
     def like(part: str) -> Path | None:
         return find_by(folder, lambda stem: parts_in(stem) == [part])
 
-    found = {part: exact(part) for part in PARTS}
+    found = {part: find_first(folder, WORDS[part]) for part in PARTS}
     if not found["idx_train"] and like("idx_train"):
         found = {part: found[part] or like(part) for part in PARTS}
     return {part: path for part, path in found.items() if path and found["idx_train"]}
@@ -70,8 +72,7 @@ def lone_table(folder: Path) -> Path | None:
     """The folder's table of facts: one that is named so, or its only one."""
     tables = [p for p in folder.glob("[!.]*") if p.name.lower().endswith(suffix_of(p))]
     tables = [p for p in tables if not stem_of(p).startswith(("readme", "license"))]
-    named = find(folder, "triples") or find(folder, "facts")
-    return named or (tables[0] if len(tables) == 1 else None)
+    return find_first(folder, ("triples", "facts")) or (tables[0] if len(tables) == 1 else None)
 
 
 def graph_files(path: Path) -> tuple[Path | None, Path | None]:
@@ -90,11 +91,9 @@ def graph_files(path: Path) -> tuple[Path | None, Path | None]:
     ):
         start = stem_of(edges).removesuffix("edges")
 
-    def first(*stems: str) -> Path | None:
-        return next(filter(None, (find(folder, start + stem) for stem in stems)), None)
-
-    edges = first("edges", "edgelist", "edge_list")
-    return first("nodes", *("nodelist", "node_list", "vertices", "target") * bool(edges)), edges
+    edges = find_first(folder, ("edges", "edgelist", "edge_list"), start)
+    others = ("nodelist", "node_list", "vertices", "target") if edges else ()
+    return find_first(folder, ("nodes", *others), start), edges
 
 
 def feature_file(edges: Path) -> Path | None:

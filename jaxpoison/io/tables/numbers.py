@@ -19,7 +19,7 @@ TRUTHS = ("false", "true")
 
 @dataclasses.dataclass
 class Numbers:
-    """Reads one table's columns, and then settles which decimal mark they share."""
+    """Reads one table's columns, and then decides which decimal mark they share."""
 
     table: Table
     _pointed: list[int] = dataclasses.field(default_factory=list)

@@ -22,21 +22,11 @@ def is_record(line: str) -> bool:
 
 def read(content: str) -> tuple[pa.Table, np.ndarray]:
     """The columns, and each row's line. Arrow's reader would rewrite dates and refuse mixed ids."""
-    rows: list[Any] = []
-    lines: list[int] = []
-    for number, line in enumerate(content.split("\n"), 1):
-        try:
-            rows += [json.loads(line)] if line.strip() else []
-        except (ValueError, RecursionError) as error:
-            raise InputError(f"line {number} is not one JSON object, as JSON Lines has") from error
-        lines += [number] * (len(rows) - len(lines))
-    require(
-        all(isinstance(row, dict | list) for row in rows), "a line is neither an object nor a list"
-    )
-    rows = [row if isinstance(row, dict) else dict(enumerate(row)) for row in rows]
+    lines = {number: line for number, line in enumerate(content.split("\n"), 1) if line.strip()}
+    rows = [*map(_record, lines, lines.values())]
     names = dict.fromkeys(name for row in rows for name in row)
     columns = {str(name): _column([row.get(name) for row in rows]) for name in names}
-    return pa.table(columns), np.array(lines)
+    return pa.table(columns), np.array([*lines])
 
 
 def write(path: Path, cells: pa.Table, has_header: bool) -> None:
@@ -49,6 +39,15 @@ def write(path: Path, cells: pa.Table, has_header: bool) -> None:
                 for row in batch.to_pylist()
             )
             stream.write("".join(json.dumps(r, ensure_ascii=False) + "\n" for r in rows).encode())
+
+
+def _record(number: int, line: str) -> dict[Any, Any]:
+    try:
+        row = json.loads(line)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"line {number} is not one JSON object, as JSON Lines has") from error
+    require(isinstance(row, dict | list), "a line is neither an object nor a list")
+    return row if isinstance(row, dict) else dict(enumerate(row))
 
 
 def _column(values: list[Any]) -> pa.Array:

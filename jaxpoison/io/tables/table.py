@@ -13,11 +13,11 @@ from jaxpoison._utils.errors import InputError, naming, require
 from jaxpoison._utils.logging import counted, listed, option
 from jaxpoison._utils.memory import require_room
 from jaxpoison.graph.data import split
-from jaxpoison.io.tables import decoding, dialects, files, rdf, records, text
+from jaxpoison.io.tables import decoding, files, rdf, records, text
 from jaxpoison.io.tables.columns import IGNORED, Schema, plain
 
 NUMBER = r"^[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?$"
-GLANCE = 200  # rows that are enough to rule most columns out of a role
+SAMPLE_ROWS = 200  # enough to rule most columns out of a role
 NO_ROLES = Schema("", {}, ())
 
 
@@ -28,7 +28,7 @@ class Table:
     path: Path
     cells: pa.Table
     roles: Mapping[str, int]
-    dialect: dialects.Dialect | None = None
+    dialect: text.Dialect | None = None
     has_header: bool = True
     lines: np.ndarray | None = None
     changes: Sequence[str] = ()
@@ -43,39 +43,33 @@ class Table:
             if suffix in files.PARQUET:
                 return cls.of(path, _read_parquet(path), schema)
             found = decoding.read_text(path)
-            head, encoding = dialects.first_lines(found), found.encoding
+            head, encoding = text.first_lines(found), found.encoding
             start = next((line for line in head if line.strip() and line[0] != "#"), "")
             if suffix in rdf.SUFFIXES or rdf.TRIPLE.fullmatch(start):
                 cells, syntax = rdf.read(found.content, path.name, suffix == ".ttl")
                 return dataclasses.replace(cls.of(path, cells, schema), writer=syntax.write)
             if suffix in records.SUFFIXES or records.is_record(start):
                 cells, lines = records.read(found.content)
-                table = cls.of(path, cells if len(lines) else _blank(schema), schema)
+                cells = cells if len(lines) else cls.blank(path, schema.required).cells
+                table = cls.of(path, cells, schema)
                 return dataclasses.replace(table, lines=lines, writer=records.write)
             content = found.content.encode()
             del found
-            layout = dialects.sniff(head, encoding, schema.is_header, len(schema.required))
-            fewest = layout.width
-            if layout.has_header:
-                names = layout.dialect.split(head[len(layout.titles)])
+            layout = text.sniff(head, encoding, schema.is_header, len(schema.required))
+            dialect, titles, has_header, fewest = layout
+            names = dialect.split(head[len(titles)]) if has_header else []
+            order = schema.order or schema.required
+            roles = schema.roles(names) if has_header else {r: i for i, r in enumerate(order)}
+            if may_stop_short:
+                fewest = 1 + max(roles[role] for role in schema.required)
+            elif has_header:
                 fewest = 1 + max(i for i, name in enumerate(names) if name)
-                roles = schema.roles(names)
-                fewest = (
-                    1 + max(map(roles.__getitem__, schema.required)) if may_stop_short else fewest
-                )
-            elif may_stop_short:
-                fewest = 1 + max(map((schema.order or schema.required).index, schema.required))
             columns, lines = text.read_columns(content, layout, fewest)
-            table = cls(path, *_headed(columns, lines, layout, schema), layout.dialect)
-        titles = [line for line in layout.titles if any(layout.dialect.split(line))]
+            cells, roles = _headed(columns, lines, has_header, schema)
+        skipped = sum(any(dialect.split(line)) for line in titles)
         changes = [f"{path.name} read as {encoding}"] * (not encoding.startswith(decoding.UTF8))
-        return dataclasses.replace(
-            table,
-            has_header=layout.has_header,
-            lines=lines[layout.has_header :],
-            changes=changes + counted(len(titles), "title line", f"of {path.name} skipped"),
-            schema=schema,
-        )
+        changes += counted(skipped, "title line", f"of {path.name} skipped")
+        return cls(path, cells, roles, dialect, has_header, lines[has_header:], changes, schema)
 
     @classmethod
     def of(cls, path: Path, frame: Any, schema: Schema) -> Self:
@@ -89,6 +83,25 @@ class Table:
         names = cells.column_names
         has_header = not all(name.isdecimal() for name in names)
         return cls(path, cells, schema.roles(names), has_header=has_header, schema=schema)
+
+    @classmethod
+    def blank(cls, path: Path, roles: Sequence[str], *others: str) -> Self:
+        """A text table without rows, with a column for each role and then for each of `others`."""
+        cells = pa.table([pa.array([], pa.string())] * len([*roles, *others]), [*roles, *others])
+        dialect = text.Dialect("\t" if path.suffix == ".tsv" else ",")
+        return cls(path, cells, {role: i for i, role in enumerate(roles)}, dialect, False)
+
+    @property
+    def suffix(self) -> str:
+        """That of a file in its form. Data frames become Parquet."""
+        return files.suffix_of(self.path) if self.dialect or self.writer else ".parquet"
+
+    def name(self, role: str | int) -> str:
+        """A column's heading, by role or number."""
+        return self.cells.field(self.place(role)).name
+
+    def place(self, role: str | int) -> int:
+        return self.roles[role] if isinstance(role, str) else role
 
     @property
     def is_by_place(self) -> bool:
@@ -119,7 +132,7 @@ class Table:
 
     def advice(self, **headings: str) -> str:
         """The option that gives these roles to these headings, and keeps the other roles."""
-        own = {role: self.cells.field(self.roles[role]).name for role in self.schema.required}
+        own = {role: self.name(role) for role in self.schema.required}
         return self.schema.advice(**(own if self.is_by_place else {}), **headings)
 
     def own_order(self) -> str:
@@ -132,14 +145,14 @@ class Table:
     def few_values(self, column: int, most: int) -> list[str]:
         """The column's distinct cells, or none if there are more than `most`."""
         cells = self.cells.column(column)
-        if pa.types.is_nested(cells.type) or len(pc.unique(cells[:GLANCE])) > most:
+        if pa.types.is_nested(cells.type) or len(pc.unique(cells[:SAMPLE_ROWS])) > most:
             return []
         found = pc.unique(self.text(column))
         return found.to_pylist() if len(found) <= most else []
 
     def has_numbers(self, role: str | int) -> bool:
         """Whether the cells below the first begin with numbers, blanks aside."""
-        cells = self.text(role)[1:GLANCE]
+        cells = self.text(role)[1:SAMPLE_ROWS]
         cells = cells.filter(pc.not_equal(cells, ""))
         return bool(pc.all(pc.match_substring_regex(cells, NUMBER)).as_py())
 
@@ -150,9 +163,7 @@ class Table:
             pc.match_substring_regex(first, r"\pL"),
             pc.match_substring_regex(first, f"(?i){NUMBER}|^(na|nan|null|none)$"),
         )
-        return len(self) > 5 and any(
-            self.has_numbers(int(i)) for i in np.flatnonzero(is_word.to_pylist())
-        )
+        return len(self) > 5 and any(map(self.has_numbers, pc.indices_nonzero(is_word).to_pylist()))
 
     def under_first_row(self) -> Self:
         """With its first row as its header."""
@@ -174,15 +185,13 @@ class Table:
         require(
             len(found) < 2,
             f"{self.path}: more than one column holds a split; give "
-            + " or ".join(self.advice(split=self.cells.field(i).name) for i in found),
+            + " or ".join(self.advice(split=self.name(i)) for i in found),
         )
         return self.with_roles(split=found[0]) if found else self
 
     def parts(self) -> dict[str, np.ndarray]:
         """The rows of each part that the column of the split names."""
-        advice = (
-            f". If it is no split, give {self.ignoring(self.cells.field(self.roles['split']).name)}"
-        )
+        advice = f". If it is no split, give {self.ignoring(self.name('split'))}"
         return split.from_words(self.text("split").to_pylist(), self.where, advice)
 
     def _starts_with_number(self, column: int) -> bool:
@@ -196,7 +205,7 @@ class Table:
 
     def text(self, role: str | int) -> pa.ChunkedArray:
         """A column, by role or number, as text without outer spaces. A missing value is blank."""
-        place = self.roles[role] if isinstance(role, str) else role
+        place = self.place(role)
         if self.dialect:
             return self.cells.column(place).cast(pa.string())
         try:
@@ -215,7 +224,7 @@ class Table:
         return cells
 
     def heading(self, column: int) -> str:
-        name = self.has_header and self.cells.field(column).name
+        name = self.has_header and self.name(column)
         return f"column {name!r}" if name else f"column {column + 1}"
 
     def where(self, row: int) -> str:
@@ -225,29 +234,42 @@ class Table:
     def rows(self, numbers: np.ndarray) -> Self:
         return dataclasses.replace(self, cells=self.cells.take(numbers), lines=None)
 
+    def without(self, rows: np.ndarray) -> Self:
+        kept = ~np.isin(np.arange(len(self)), rows)
+        return dataclasses.replace(self, cells=self.cells.filter(kept), lines=None)
+
     def extended(self, count: int, columns: Mapping[int, Any]) -> Self:
         """With `count` more rows: `columns` by number, and blanks elsewhere."""
-        joined = []
-        for i, old in enumerate(self.cells.columns):
-            new = pa.array(columns[i]) if i in columns else pa.nulls(count, old.type)
-            if self.dialect:
-                new = text.as_cells(new, self.dialect)
-            try:
-                new = new.cast(old.type)
-            except pa.ArrowException:
-                # Such as fractions after whole numbers, or a name after numbers.
-                old = old.cast(new.type)
-            joined.append(pa.chunked_array([*old.chunks, new], old.type))
+        joined = [
+            self._joined(old, columns.get(i, pa.nulls(count, old.type)))
+            for i, old in enumerate(self.cells.columns)
+        ]
         return dataclasses.replace(self, cells=pa.table(joined, names=self.cells.column_names))
 
-    def with_column(self, role: str, values: Any) -> Self:
-        """With `values` in the role's column, which is added under that name if there is none."""
-        if role in self.roles:
-            place = self.roles[role]
-            cells = self.cells.set_column(place, self.cells.field(place).name, values)
-        else:
-            place, cells = self.cells.num_columns, self.cells.append_column(role, values)
-        return dataclasses.replace(self, cells=cells, roles={**self.roles, role: place})
+    def with_cells(self, column: int, rows: np.ndarray, values: Any) -> Self:
+        """With `values` in place of some rows' cells in one column."""
+        order = np.arange(len(self))
+        order[rows] = len(self) + np.arange(len(rows))
+        cells = self._joined(self.cells.column(column), values).take(order)
+        return self.with_column(column, cells)
+
+    def _joined(self, old: pa.ChunkedArray, values: Any) -> pa.ChunkedArray:
+        """A column followed by `values`, in the column's own type if that can hold them."""
+        new = text.as_cells(pa.array(values), self.dialect) if self.dialect else pa.array(values)
+        try:
+            new = new.cast(old.type)
+        except pa.ArrowException:
+            # Such as fractions after whole numbers, or a name after numbers.
+            old = old.cast(new.type)
+        return pa.chunked_array([*old.chunks, new], old.type)
+
+    def with_column(self, role: str | int, values: Any) -> Self:
+        """With `values` in a column, by role or number. A new role adds a column of that name."""
+        if isinstance(role, str) and role not in self.roles:
+            grown = dataclasses.replace(self, cells=self.cells.append_column(role, values))
+            return grown.with_roles(**{role: self.cells.num_columns})
+        cells = self.cells.set_column(self.place(role), self.name(role), values)
+        return dataclasses.replace(self, cells=cells)
 
     def write(self, path: Path) -> None:
         if self.writer:
@@ -267,19 +289,13 @@ class Table:
 
 
 def _headed(
-    columns: list[pa.ChunkedArray], lines: np.ndarray, layout: dialects.Layout, schema: Schema
+    columns: list[pa.ChunkedArray], lines: np.ndarray, has_header: bool, schema: Schema
 ) -> tuple[pa.Table, dict[str, int]]:
     """The columns under their names, without those that are wholly blank and have none."""
-    first = [column[0].as_py() if len(lines) else "" for column in columns]
-    blank = [
-        not cell and not pc.any(pc.not_equal(it, "")).as_py()
-        for cell, it in zip(first, columns, strict=True)
-    ]
     if len(lines) and not schema.order:
-        columns, first = (
-            [x for x, gone in zip(xs, blank, strict=True) if not gone] for xs in (columns, first)
-        )
-    if not layout.has_header:
+        columns = [it for it in columns if it[0].as_py() or pc.any(pc.not_equal(it, "")).as_py()]
+    first = [column[0].as_py() if len(lines) else "" for column in columns]
+    if not has_header:
         roles = schema.roles(first)
         # Under these headings, a skipped column is skipped again when the table is read back.
         names = {
@@ -307,10 +323,6 @@ def _read_parquet(path: Path) -> pa.Table:
         raise InputError(f"it is cut short, damaged or not Parquet ({error})") from error
 
 
-def _blank(schema: Schema) -> pa.Table:
-    return pa.table(dict.fromkeys(schema.required, pa.array([], pa.string())))
-
-
 def require_headings(
     tables: Iterable[Table], names: Iterable[str], others: Iterable[str] = ()
 ) -> None:
@@ -319,3 +331,21 @@ def require_headings(
     known = {*map(plain, headings), *map(plain, others)}
     absent = [name for name in names if plain(name) not in known]
     require(not absent, f"no column is named {listed(absent)}; there are {listed(headings, 20)}")
+
+
+def canonical(names: Any) -> Any:
+    """One form for all the spellings of each name.
+
+    Programs differ in whether an accent is a character of its own and whether a space may break,
+    and save 1 as 1.0 in any column that has had a gap.
+    """
+    if not pc.all(pc.string_is_ascii(names), min_count=0).as_py():
+        names = pc.replace_substring(pc.utf8_normalize(names, "NFD"), "\N{NO-BREAK SPACE}", " ")
+    if pc.any(pc.ends_with(names, "0")).as_py() and pc.any(pc.match_substring(names, ".0")).as_py():
+        names = pc.replace_substring_regex(names, r"^(-?\d+)\.0+$", r"\1")
+    return names
+
+
+def places(names: Any, ids: Any) -> np.ndarray:
+    """Where each of `names` first stands among `ids`, in any spelling; -1 if it is not there."""
+    return pc.index_in(canonical(names), canonical(ids)).fill_null(-1).to_numpy()

@@ -1,11 +1,18 @@
-"""Delimited text to columns of strings, and back. Arrow does the parsing."""
+"""Delimited text: its layout, told from the first lines; its columns of strings; and writing it.
+
+Arrow does the parsing.
+"""
 
 import codecs
+import collections
 import contextlib
+import csv
 import dataclasses
-from collections.abc import Sequence
+import io
+import itertools
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -13,21 +20,86 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from jaxpoison._utils.errors import InputError
-from jaxpoison.io.tables.decoding import is_gzip
-from jaxpoison.io.tables.dialects import Dialect, Layout
+from jaxpoison.io.tables.decoding import SAMPLE_BYTES, UTF8, Text, is_gzip
 
 BLOCK_BYTES = 2**23
 CELLS_AT_ONCE = 2**21
 QUOTED = r'"(?:[^"]|"")*"'
+DELIMITERS = "\t;,|"
+SAMPLE_LINES, MOST_TITLE_LINES = 100, 20
+
+
+@dataclasses.dataclass(frozen=True)
+class Dialect:
+    delimiter: str = ","
+    decimal: str = "."
+    encoding: str = UTF8
+
+    @property
+    def quotes_pair(self) -> bool:
+        """Under tabs, only a cell quoted from end to end is quoted: dumps hold `"Al"_Smith`."""
+        return self.delimiter != "\t"
+
+    def split(self, line: str) -> list[str]:
+        """The cells of one line, without outer spaces."""
+        if self.quotes_pair:
+            try:
+                cells = next(csv.reader([line], delimiter=self.delimiter, skipinitialspace=True))
+            except csv.Error:
+                cells = [line]
+        else:
+            cells = line.split("\t")
+        return [cell.strip() for cell in cells]
+
+
+class Layout(NamedTuple):
+    dialect: Dialect
+    titles: list[str]  # the lines above the table
+    has_header: bool
+    width: int
+
+
+def first_lines(text: Text) -> list[str]:
+    lines = itertools.islice(io.StringIO(text.content[:SAMPLE_BYTES], None), SAMPLE_LINES)
+    is_whole = len(text.content) <= SAMPLE_BYTES
+    return [line.rstrip("\n") for line in lines if is_whole or line.endswith("\n")]
+
+
+def sniff(
+    lines: list[str], encoding: str, is_header: Callable[[list[str]], bool], fewest: int
+) -> Layout:
+    """The delimiter that gives a header or, failing that, rows of at least `fewest` cells."""
+    used = [line for line in lines if line.strip() and not line.startswith("# ")]
+    marked = sum(any(mark in line for mark in DELIMITERS) for line in used)
+    marks = DELIMITERS + " " * (2 * marked < len(used))
+    readings = []
+    for mark in [marks[0], *(m for m in marks[1:] if any(m in line for line in lines))]:
+        dialect = Dialect(mark, encoding=encoding)
+        rows = [dialect.split(line) for line in lines]
+        filled = [sum(map(bool, row)) for row in rows]
+        headers = [i for i, row in enumerate(rows[: MOST_TITLE_LINES + 1]) if is_header(row)]
+        is_wide = 2 * sum(count >= fewest for count in filled) >= len(used)
+        readings.append((bool(headers), is_wide, dialect, rows, filled, headers))
+    has_header, _, dialect, rows, filled, headers = max(readings, key=lambda each: each[:2])
+    starts = (
+        i for i, n in enumerate(filled) if n >= min(fewest, 2) and not lines[i].startswith("# ")
+    )
+    first = headers[0] if headers else next(starts, 0)
+    body = zip(rows[first:], filled[first:], strict=True)
+    widths = collections.Counter(len(row) for row, count in body if count)
+    width = max(widths, key=widths.__getitem__, default=fewest)
+    if has_header:
+        width = max(width, 1 + max(i for i, name in enumerate(rows[first]) if name))
+    return Layout(dialect, lines[:first], has_header, width)
 
 
 @dataclasses.dataclass
 class _OddRows:
-    """Rows of another width. Blank cells at the end may come and go; nothing else may."""
+    """Handles rows of another width. Only blank cells at the end may be missing or extra."""
 
     layout: Layout
     fewest: int
-    mended: dict[int, list[str]] = dataclasses.field(default_factory=dict)
+    padded: dict[int, list[str]] = dataclasses.field(default_factory=dict)
     fault: str | None = None
 
     def __call__(self, row: Any) -> str:
@@ -38,7 +110,7 @@ class _OddRows:
         if len(cells) < self.fewest or any(cells[width:]):
             self.fault = f"line {row.number} has {len(cells)} cells, not {width}: {row.text[:80]!r}"
             return "error"
-        self.mended[row.number] = (cells + [""] * width)[:width]
+        self.padded[row.number] = (cells + [""] * width)[:width]
         return "skip"
 
 
@@ -52,14 +124,14 @@ def read_columns(
     odd, first = _OddRows(layout, fewest), len(layout.titles) + 1
     columns = _parse(content, layout, odd) if content and not content.isspace() else []
     columns = columns or [pa.chunked_array([], pa.string())] * layout.width
-    rows = np.arange(first, first + len(columns[0]) + len(odd.mended), dtype=np.int32)
-    numbers = np.delete(rows, np.array([*odd.mended], int) - first)
+    rows = np.arange(first, first + len(columns[0]) + len(odd.padded), dtype=np.int32)
+    numbers = np.delete(rows, np.array([*odd.padded], int) - first)
     is_open = len(numbers) and columns[-1][-1].as_py().endswith("\n")
     for i in range(len(columns)):
         columns[i] = _trimmed(columns[i], layout.dialect)
-    if odd.mended:
-        order = np.argsort(np.concatenate([numbers, [*odd.mended]]))
-        for i, late in enumerate(zip(*odd.mended.values(), strict=True)):
+    if odd.padded:
+        order = np.argsort(np.concatenate([numbers, [*odd.padded]]))
+        for i, late in enumerate(zip(*odd.padded.values(), strict=True)):
             late = pa.array(late) if layout.dialect.quotes_pair else _unquoted(pa.array(late))
             columns[i] = pa.chunked_array([*columns[i].chunks, late]).take(order)
     filled, breaks = np.full(len(rows), keep_blank), np.zeros(len(rows), np.int32)

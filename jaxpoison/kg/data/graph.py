@@ -21,16 +21,26 @@ PARTS = ("train", "valid", "test")
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class KnowledgeGraph:
-    """Names, and three `[facts, 3]` arrays of head, relation and tail ids that index them."""
+    """Named entities and relations, and three sets of facts about them.
+
+    Build one with `from_triples`, `datasets.load` or `KnowledgeGraph.from_names`.
+
+    Attributes:
+        entities: the entities' names, by id.
+        relations: the relations' names, by id.
+        train: `[facts, 3]` ids of the training facts' heads, relations and tails.
+        valid: the same for the validation facts.
+        test: the same for the test facts.
+        source: what the reader kept so that the facts can be written back in the same form.
+        drawn: the parts, of "valid" and "test", that were held out of the given training facts.
+    """
 
     entities: tuple[str, ...]
     relations: tuple[str, ...]
     train: np.ndarray
     valid: np.ndarray
     test: np.ndarray
-    # What the reader kept for the writer.
     source: Any = dataclasses.field(default=None, compare=False)
-    # The parts, of "valid" and "test", that were held out of the given training facts.
     drawn: tuple[str, ...] = dataclasses.field(default=(), compare=False, kw_only=True)
 
     def __post_init__(self) -> None:
@@ -57,7 +67,16 @@ class KnowledgeGraph:
         valid: Iterable[Sequence[str]],
         test: Iterable[Sequence[str]] = (),
     ) -> Self:
-        """From (head, relation, tail) names. Ids follow the names' order, not the facts'."""
+        """Build a knowledge graph from facts by name.
+
+        Args:
+            train: the training facts, each as (head, relation, tail).
+            valid: the validation facts.
+            test: the test facts.
+
+        Returns:
+            The graph. Its ids follow the sorted names, whatever the order of the facts.
+        """
         parts = [_triples(*pair) for pair in zip(PARTS, (train, valid, test), strict=True)]
         facts = list(itertools.chain(*parts))
         entities = _distinct(fact[end] for fact in facts for end in (HEAD, TAIL))
@@ -66,7 +85,14 @@ class KnowledgeGraph:
         return cls(tuple(entities), tuple(relations), *ids)
 
     def ids(self, facts: Any) -> np.ndarray:
-        """`[facts, 3]` ids of facts that are given by name or by id."""
+        """Look up facts.
+
+        Args:
+            facts: (head, relation, tail) names, or ids, which are checked.
+
+        Returns:
+            `[facts, 3]` ids. An unknown name or id raises an `InputError`.
+        """
         if not hasattr(facts, "dtype"):
             facts = _triples("facts", facts)
         if np.asarray(facts[:1]).dtype.kind in "UO":
@@ -74,38 +100,104 @@ class KnowledgeGraph:
         return self._checked_ids("facts", facts)
 
     def names(self, facts: np.ndarray) -> list[NamedFact]:
+        """Name facts.
+
+        Args:
+            facts: `[facts, 3]` ids.
+
+        Returns:
+            A (head, relation, tail) of names for each.
+        """
         entities, relations = self.entities, self.relations
         return [(entities[h], relations[r], entities[t]) for h, r, t in np.asarray(facts).tolist()]
 
     def codes(self, facts: np.ndarray) -> np.ndarray:
-        """One integer for each fact of `[..., 3]`, in the order of head, relation, tail."""
+        """Give each fact one integer, so that facts can be sorted and compared.
+
+        Args:
+            facts: `[..., 3]` ids.
+
+        Returns:
+            `[...]` integers, which sort by head, then relation, then tail.
+        """
         shape = (len(self.entities), len(self.relations), len(self.entities))
         return np.ravel_multi_index(tuple(np.moveaxis(facts, -1, 0)), shape)
 
     def in_training(self, facts: np.ndarray) -> np.ndarray:
+        """Tell which facts are training facts.
+
+        Args:
+            facts: `[..., 3]` ids.
+
+        Returns:
+            `[...]` booleans.
+        """
         return among(self.codes(facts), self.training_codes)
 
     def with_facts(self, facts: np.ndarray) -> Self:
-        """The same graph with `facts` added to its training set."""
+        """Add training facts.
+
+        Args:
+            facts: by name or by id.
+
+        Returns:
+            A copy of the graph with `facts` after its own training facts.
+        """
         return self.with_training(np.concatenate([self.train, self.ids(facts)]))
 
     def with_training(self, facts: np.ndarray) -> Self:
-        """The same graph with `facts` as its training set."""
+        """Replace the training facts, for example to delete some.
+
+        Args:
+            facts: by name or by id.
+
+        Returns:
+            A copy of the graph with `facts` as its training set.
+        """
         return self.with_parts(self.ids(facts), self.valid, self.test)
 
     def with_parts(self, train: np.ndarray, valid: np.ndarray, test: np.ndarray) -> Self:
+        """Replace all three sets of facts.
+
+        Args:
+            train: `[facts, 3]` ids of the training facts.
+            valid: those of the validation facts.
+            test: those of the test facts.
+
+        Returns:
+            A copy of the graph with the same names.
+        """
         return dataclasses.replace(self, train=train, valid=valid, test=test)
 
     def with_source(self, source: Any) -> Self:
+        """Attach what a reader kept for its writer.
+
+        Args:
+            source: the new value of `source`.
+
+        Returns:
+            A copy of the graph, which shares its arrays.
+        """
         twin = copy.copy(self)
         object.__setattr__(twin, "source", source)
         return twin
 
-    def extends(self, other: Self) -> bool:
-        """Whether this is `other`, perhaps with more training facts at the end."""
-        ours = self.train[: len(other.train)], self.valid, self.test
-        same = map(np.array_equal, ours, (other.train, other.valid, other.test))
-        return (self.entities, self.relations) == (other.entities, other.relations) and all(same)
+    def edits(self, clean: Self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+        """Compare the training facts with those of the graph that was read.
+
+        Args:
+            clean: the graph as it was read.
+            rows: `[rows, 3]` ids of the facts in its training file, repeats included.
+
+        Returns:
+            A mask of the `rows` whose fact was deleted, and the `[facts, 3]` ids that were added.
+            None if the names, the validation facts or the test facts differ too.
+        """
+        same = map(np.array_equal, (self.valid, self.test), (clean.valid, clean.test))
+        if (self.entities, self.relations) != (clean.entities, clean.relations) or not all(same):
+            return None
+        is_old = clean.in_training(self.train) & first_occurrences(self.codes(self.train))
+        return clean.in_training(rows) & ~self.in_training(rows), self.train[~is_old]
 
     @functools.cached_property
     def degrees(self) -> np.ndarray:
@@ -114,6 +206,7 @@ class KnowledgeGraph:
 
     @functools.cached_property
     def relation_counts(self) -> np.ndarray:
+        """How many training facts each relation is in."""
         return np.bincount(self.train[:, RELATION], minlength=len(self.relations))
 
     @functools.cached_property
@@ -124,16 +217,18 @@ class KnowledgeGraph:
 
     @functools.cached_property
     def names_digest(self) -> str:
+        """A SHA-256 of the names, by which a saved victim recognises its data."""
         names = "\n".join(("\t".join(self.entities), "\t".join(self.relations)))
         return hashlib.sha256(names.encode()).hexdigest()
 
     @functools.cached_property
     def facts_digest(self) -> str:
-        """Of the training facts, in any order."""
+        """A SHA-256 of the training facts, whatever their order."""
         return hashlib.sha256(self.training_codes.astype("<i8").tobytes()).hexdigest()
 
     @functools.cached_property
     def training_codes(self) -> np.ndarray:
+        """The sorted `codes` of the training facts."""
         return np.sort(self.codes(self.train))
 
     def _checked_ids(self, name: str, facts: Any) -> np.ndarray:

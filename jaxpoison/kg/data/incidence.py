@@ -21,12 +21,8 @@ class Links(NamedTuple):
 
     @classmethod
     def along(cls, anchor: Any, directed_relation: Any, partner: Any, relations: int) -> "Links":
-        return cls(
-            anchor,
-            directed_relation % relations,
-            np.float32(1 - 2 * (directed_relation >= relations)),
-            partner,
-        )
+        direction = np.float32(1 - 2 * (directed_relation >= relations))
+        return cls(anchor, directed_relation % relations, direction, partner)
 
     def facts(self) -> np.ndarray:
         """`[..., 3]` head, relation and tail, after broadcasting."""
@@ -43,26 +39,25 @@ def both_ways(facts: np.ndarray) -> Links:
 
 
 class Incidence:
-    """The distinct links of some facts, sorted by anchor and then by way."""
+    """The distinct links of some facts, sorted by anchor and then by directed relation."""
 
     def __init__(self, facts: np.ndarray, relations: int) -> None:
-        links, self._ways = both_ways(facts), 2 * relations
+        links, self._directed_count = both_ways(facts), 2 * relations
         width = int(links.partner.max()) + 1
-        codes = np.sort(
-            self._key(links.anchor, links.directed_relation(relations)) * width + links.partner
-        )
+        keys = self._key(links.anchor, links.directed_relation(relations))
+        codes = np.sort(keys * width + links.partner)
         self._keys, partner = np.divmod(codes[np.diff(codes, prepend=-1) > 0], width)
-        anchor, directed_relation = np.divmod(self._keys, self._ways)
+        anchor, directed_relation = np.divmod(self._keys, self._directed_count)
         self.links = Links.along(anchor, directed_relation, partner, relations)
 
     def span(self, anchor: Any, directed_relation: Any = None) -> tuple[Any, Any]:
-        """Where the links of each anchor start and end: all of them, or those along `way`."""
+        """Where the links of each anchor start and end: all, or those of one directed relation."""
         first = self._key(anchor, 0 if directed_relation is None else directed_relation)
-        width = self._ways if directed_relation is None else 1
+        width = self._directed_count if directed_relation is None else 1
         return np.searchsorted(self._keys, first), np.searchsorted(self._keys, first + width)
 
     def _key(self, anchor: Any, directed_relation: Any) -> np.ndarray:
-        return np.asarray(anchor, np.int64) * self._ways + directed_relation
+        return np.asarray(anchor, np.int64) * self._directed_count + directed_relation
 
 
 def group_by_relation(relations: np.ndarray, size: int) -> np.ndarray:

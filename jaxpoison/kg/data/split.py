@@ -1,4 +1,7 @@
-"""From facts as they came to three parts without repeats."""
+"""From facts as they came to three parts without repeats.
+
+`HELD_OUT_SHARE` gives the customary 80/10/10 split. It is our own choice, for unsplit data.
+"""
 
 from collections.abc import Mapping
 from typing import Any
@@ -56,7 +59,7 @@ def sizes(kg: KnowledgeGraph) -> str:
 
 
 def _spare(kg: KnowledgeGraph, rows: np.ndarray, seed: int) -> np.ndarray:
-    """`rows`, shuffled, less the last that holds each entity and relation: training needs one."""
+    """The `rows` that may be held out, shuffled. Each entity and relation keeps a training fact."""
     rows = np.random.default_rng(seed).permutation(rows)
     facts, places = kg.train.take(rows, axis=0), np.arange(len(rows), dtype=np.int32)
     last = np.full(len(kg.entities) + len(kg.relations), -1, np.int32)

@@ -1,4 +1,7 @@
-"""An invented society, whose held-out facts follow from the rest."""
+"""Invented families, towns and firms, whose held-out facts follow from the rest.
+
+`HELD_OUT`, the share of the facts for validation and again for testing, is our own choice.
+"""
 
 import itertools
 
@@ -11,7 +14,15 @@ HELD_OUT = 0.08
 
 
 def synthetic_kg(seed: int = 0, families: int = 150) -> KnowledgeGraph:
-    """Families of four, with symmetric, inverse, many-to-one and composed relations."""
+    """Generate a knowledge graph with symmetric, inverse, many-to-one and composed relations.
+
+    Args:
+        seed: draws the towns, the employers and the split.
+        families: how many families of four there are; at least 10. Each brings about 20 facts.
+
+    Returns:
+        The knowledge graph.
+    """
     require(families >= 10, f"families must be at least 10, not {families}")
     rng = np.random.default_rng(seed)
     towns = families // 5

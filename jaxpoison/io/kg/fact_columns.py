@@ -1,15 +1,21 @@
-"""Which columns of a table of facts hold the names, and what the other columns say of them."""
+"""Tables of facts: which column holds what, and the entities and relations that they name.
 
+The thresholds by which a header or the columns' order is recognised are our own rules of thumb.
+The option `columns` overrides them.
+"""
+
+import itertools
 import re
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from jaxpoison._utils.errors import InputError, require
-from jaxpoison._utils.logging import listed, option
+from jaxpoison._utils.logging import counted, listed, option
 from jaxpoison.io.tables.columns import Schema, compounds, plain
-from jaxpoison.io.tables.table import Table
+from jaxpoison.io.tables.table import Table, canonical
 
 _HEADS = ("head", "subject", "source", "entity1", "from", "src", "subj", "node1", "h", "s")
 _TAILS = ("tail", "object", "target", "entity2", "to", "dst", "obj", "node2", "t", "o")
@@ -38,12 +44,12 @@ TYPES = ("head_type", "tail_type")
 TRUE = ("1", "+1", "1.0", "true", "t", "yes", "y", "pos", "positive")
 FALSE = ("-1", "-1.0", "0", "0.0", "false", "f", "no", "n", "neg", "negative")
 TRUTH_HEADINGS = ("label", "y", "true", "correct", "valid", "isvalid", "class", "gold", "positive")
-SAMPLE = 100_000
+SAMPLE = 100_000  # rows from which the columns' order is told
 # In fewer facts, the counts of names say little.
 FEWEST = 20
 
 
-def settle(tables: dict[str, Table]) -> None:
+def assign_roles(tables: dict[str, Table]) -> None:
     """Give the tables of a data set's parts every role that their cells show."""
     tops = [[t.text(role)[0].as_py() for role in FACTS.required] for t in tables.values() if len(t)]
     tables |= {part: _with_others(_with_header(table, tops)) for part, table in tables.items()}
@@ -52,11 +58,8 @@ def settle(tables: dict[str, Table]) -> None:
         roles = {role: i for i, role in enumerate(order)}
         tables |= {part: t.with_roles(**roles) for part, t in tables.items() if t.is_by_place}
         train = tables["train"]
-    if (
-        not (train.has_header or train.schema.order)
-        and len(train) > 5 * FEWEST
-        and _starts_apart(train)
-    ):
+    is_unsure = not (train.has_header or train.schema.order) and len(train) > 5 * FEWEST
+    if is_unsure and _starts_apart(train):
         first = {role: train.text(role)[0].as_py() for role in FACTS.required}
         raise InputError(
             f"{train.where(0)} has names that appear nowhere else. If it is a header, give "
@@ -70,7 +73,7 @@ def true_rows(table: Table) -> np.ndarray:
         return np.ones(len(table), bool)
     cells = pc.utf8_lower(table.text("truth"))
     if (row := pc.index(pc.is_in(cells, pa.array(["", *TRUE, *FALSE])), False).as_py()) >= 0:
-        heading = table.cells.field(table.roles["truth"]).name
+        heading = table.name("truth")
         raise InputError(
             f"{table.where(row)} has the truth {cells[row].as_py()!r}; use 1 and -1, or true and "
             f"false. If the column means something else, give {table.ignoring(heading)}"
@@ -80,10 +83,7 @@ def true_rows(table: Table) -> np.ndarray:
 
 def _starts_apart(table: Table) -> bool:
     """Whether none of the first row's names comes again."""
-    pairs = [
-        ("relation", "relation"),
-        *((a, b) for a in ("head", "tail") for b in ("head", "tail")),
-    ]
+    pairs = [("relation", "relation"), *itertools.product(("head", "tail"), repeat=2)]
     return all(pc.index(table.text(a)[1:], table.text(b)[0]).as_py() < 0 for a, b in pairs)
 
 
@@ -145,3 +145,91 @@ def _order(table: Table) -> tuple[str, ...]:
         f"State the order: {option('columns', [*order])} or {option('columns', [*FACTS.required])}",
     )
     return order
+
+
+class Names(NamedTuple):
+    """Entities or relations, in the order of their names."""
+
+    names: pa.Array
+    ids: np.ndarray  # [roles, rows of all the tables]
+    cells: pa.Array  # how the tables spell each
+    types: pa.Array | None
+    changes: list[str]
+
+
+def entities(tables: dict[str, Table], used: np.ndarray) -> Names:
+    """Those of the `used` rows. Where ids start again for each type, a name is `type:id`."""
+    found = named(tables, used, "head", "tail")
+    if not all(role in table.roles for table in tables.values() for role in TYPES):
+        return found
+    kinds, codes = _encoded(tables, TYPES, may_be_blank=True)
+    codes, ids = codes[:, used], found.ids[:, used].astype(np.int64)
+    if kinds[0].as_py() == "":
+        # A row that gives no type means the one that the id has elsewhere.
+        usual = np.zeros(len(found.names), codes.dtype)
+        np.maximum.at(usual, ids, codes)
+        codes = np.where(codes, codes, usual[ids])
+    pairs, places = np.unique(ids * len(kinds) + codes, return_inverse=True)
+    cells, types = found.names.take(pairs // len(kinds)), kinds.take(pairs % len(kinds))
+    if len(pairs) == len(found.names):
+        return found._replace(types=types)
+    _require_apart(tables["train"], cells.take(np.flatnonzero(np.diff(pairs // len(kinds)) == 0)))
+    names = pc.binary_join_element_wise(types, cells, ":")
+    order = pc.sort_indices(names).to_numpy()
+    every = np.zeros_like(found.ids)
+    every[:, used] = np.argsort(order)[places.reshape(ids.shape)]
+    changes = [*found.changes, "entities named type:id"]
+    return Names(names.take(order), every, cells.take(order), types.take(order), changes)
+
+
+def _require_apart(table: Table, shared: pa.Array) -> None:
+    """A number with two types is taken as two entities. For a word, the user must say."""
+    headings = {role: table.name(role) for role in TYPES}
+    is_stated = TYPES[0] in (*table.schema.order, *table.schema.headings)
+    require(
+        is_stated or pc.all(pc.match_substring_regex(shared, r"^\d+(\.0+)?$")).as_py(),
+        f"{table.path}: {shared[0].as_py()!r} has two types. If it is two entities, give "
+        f"{table.advice(**headings)}; if it is one, {table.ignoring(*headings.values())}",
+    )
+
+
+def named(tables: dict[str, Table], used: np.ndarray, *roles: str) -> Names:
+    """Each name goes by its commonest spelling in the table of training facts, if it is there."""
+    names, ids = _encoded(tables, roles)
+    keys, merged = canonical(names), 0
+    if keys is not names or not used.all():
+        counts = np.bincount(ids[:, used].ravel(), minlength=len(names))
+        in_train = np.bincount(ids[:, : len(tables["train"])].ravel(), minlength=len(names))
+        order = np.lexsort((-counts, -in_train, counts == 0))
+        usual = order[pc.index_in(keys, keys.take(order)).to_numpy()]
+        is_kept = (usual == np.arange(len(names))) & (counts > 0)
+        names, ids = names.filter(is_kept), (np.cumsum(is_kept, dtype=np.int32) - 1)[usual][ids]
+        merged = int(np.count_nonzero(counts)) - len(names)
+    return Names(names, ids, names, None, counted(merged, "other spelling", "of a name merged"))
+
+
+def _encoded(
+    tables: dict[str, Table], roles: tuple[str, ...], may_be_blank: bool = False
+) -> tuple[pa.Array, np.ndarray]:
+    """The sorted cells of the columns of `roles`, and `[roles, rows]` places among them.
+
+    It replaces the text in `tables` by those places, to keep the peak of memory down.
+    """
+    read = Table.text if may_be_blank else Table.filled
+    chunks = [c for role in roles for table in tables.values() for c in read(table, role).chunks]
+    encoded = pa.chunked_array(chunks, pa.string()).dictionary_encode().combine_chunks()
+    del chunks
+    order = pc.sort_indices(encoded.dictionary).to_numpy()
+    names, ranks = encoded.dictionary.take(order), np.empty(len(order), np.int32)
+    ranks[order] = np.arange(len(order))
+    ids, start = ranks[encoded.indices.to_numpy()].reshape(len(roles), -1), 0
+    broken = pc.match_substring_regex(names, r"[\t\r\n]").to_numpy(zero_copy_only=False)
+    for part, table in tables.items():
+        own, start = ids[:, start : start + len(table)], start + len(table)
+        for row in np.flatnonzero(broken[own].any(axis=0))[:1] if broken.any() else ():
+            raise InputError(f"{table.where(row)} has a tab or a line break inside a name")
+        for role, column in zip(roles, own, strict=True) if table.dialect else ():
+            tables[part] = tables[part].with_column(
+                role, pa.DictionaryArray.from_arrays(column, names)
+            )
+    return names, ids

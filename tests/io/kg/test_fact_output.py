@@ -111,4 +111,80 @@ def test_openkes_layout_comes_back(real_data, tmp_path):
     kg = datasets.load("wn18rr").with_facts([[0, 1, 2]])
     datasets.save(tmp_path, kg)
     assert (tmp_path / "train2id.txt").read_text().endswith("\n0 2 1\n")
-    assert datasets.load(tmp_path).extends(kg)
+    np.testing.assert_array_equal(datasets.load(tmp_path).train, kg.train)
+
+
+def edited(kg, spell=str):
+    """Without (a, r, b), with (a, r, c), and in another order."""
+    gone, new = (tuple(map(spell, fact)) for fact in ("arb", "arc"))
+    return kg.with_training([new, *(fact for fact in kg.names(kg.train)[::-1] if fact != gone)])
+
+
+def test_a_deleted_fact_loses_its_true_training_rows_and_no_others(tmp_path):
+    header = "head,relation,tail,truth,split,year"
+    train = ["b,r,c,yes,Train,2", "a,r,b,no,Train,4", "b,r,c,yes,Train,5", "c,r,a,yes,Train,6"]
+    held = ["a,r,b,yes,dev,7", "b,r,a,yes,test,8"]
+    lines = [header, "a,r,b,yes,Train,1", train[0], "a,r,b,yes,Train,3", *train[1:], *held]
+    (tmp_path / "facts.csv").write_text("\n".join(lines))
+    after = edited(datasets.load(tmp_path / "facts.csv"))
+    files = datasets.save(tmp_path / "out", after)
+    assert {file.name: file.read_text().splitlines() for file in files} == {
+        "train.csv": [header, *train, "a,r,c,yes,Train,"],
+        "valid.csv": [header, held[0]],
+        "test.csv": [header, held[1]],
+        "poisoned-facts.csv": [header, *train, *held, "a,r,c,yes,Train,"],
+    }
+    assert named(datasets.load(tmp_path / "out")) == named(datasets.load(files[-1])) == named(after)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "header", "row", "spell"),
+    [
+        (".tsv", "", "{0}\t{1}\t{2}\n", str),
+        (".csv", "s,p,o,s_type,o_type\n", "{0},{1},{2},is_{0},is_{2}\n", str),
+        (".jsonl", "", '{{"head": "{0}", "relation": "{1}", "tail": "{2}"}}\n', str),
+        (".nt", "", "<urn:{0}> <urn:{1}> <urn:{2}> .\n", "<urn:{}>".format),
+        (".ttl", "", "<urn:{0}> <urn:{1}> <urn:{2}> .\n", "<urn:{}>".format),
+    ],
+)
+def test_edits_go_back_into_three_files(tmp_path, suffix, header, row, spell):
+    def content(facts):
+        return header + "".join(row.format(*fact) for fact in facts.split())
+
+    for part, facts in zip(PARTS, ("arb brc arb cra", "bra", "crb"), strict=True):
+        (tmp_path / (part + suffix)).write_text(content(facts))
+    files = datasets.save(tmp_path / "out", after := edited(datasets.load(tmp_path), spell))
+    assert [file.read_text() for file in files] == [*map(content, ("brc cra arc", "bra", "crb"))]
+    assert named(datasets.load(tmp_path / "out")) == named(after)
+
+
+def test_a_deleted_fact_leaves_a_file_that_was_split_by_seed(kg, tmp_path):
+    write(tmp_path / "facts.tsv", rows := kg.names(kg.train), delimiter="\t")
+    read = datasets.load(tmp_path / "facts.tsv")
+    files = datasets.save(tmp_path / "out", after := read.with_training(read.train[5:]))
+    gone = read.names(read.train[:5])
+    assert files[-1].read_text().splitlines() == ["\t".join(r) for r in rows if r not in gone]
+    assert named(datasets.load(tmp_path / "out")) == named(after)
+
+
+def test_edits_go_back_into_openkes_files(tmp_path):
+    texts = {
+        "entity2id.txt": "3\na\t0\nb\t1\nc\t2\n",
+        "relation2id.txt": "1\nr\t0\n",
+        "train2id.txt": "5\n0 1 0\n1 2 0\n0 1 0\n2 0 0\n1 2 0\n",
+        "valid2id.txt": "1\n1 0 0\n",
+        "test2id.txt": "0\n",
+    }
+    for name, text in texts.items():
+        (tmp_path / name).write_text(text)
+    files = datasets.save(tmp_path / "out", after := edited(datasets.load(tmp_path)))
+    texts["train2id.txt"] = "4\n1 2 0\n2 0 0\n1 2 0\n0 2 0\n"
+    assert {file.name: file.read_text() for file in files} == texts
+    assert named(datasets.load(tmp_path / "out")) == named(after)
+
+
+def test_other_test_facts_are_written_to_plain_tables(kg, tmp_path):
+    read = jaxpoison.from_triples(*(kg.names(getattr(kg, part)) for part in PARTS))
+    files = datasets.save(tmp_path, after := read.with_parts(read.train, read.valid, read.test[1:]))
+    assert [file.name for file in files] == ["train.tsv", "valid.tsv", "test.tsv"]
+    assert named(datasets.load(tmp_path)) == named(after)
