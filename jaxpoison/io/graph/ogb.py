@@ -158,6 +158,9 @@ def _edited(stem: str, edits: Edits, deleted: np.ndarray, added: np.ndarray) -> 
         edges = len(tables["edge"]) - len(deleted) + len(added)
         return _column([graph.num_nodes if is_node else edges])
     count = graph.num_nodes - known if is_node else len(added)
+    # Blank lines at the end of the file would put the new rows out of line.
+    size = known if is_node else len(tables["edge"])
+    table = table.without(size + np.flatnonzero(table.text(0)[size:].to_numpy() == ""))
     if stem == "node-label":
         labels = ["nan" if name is None else str(name) for name in edits.labels]
         return table.extended(count, {}).with_cells(0, edits.relabelled, labels)

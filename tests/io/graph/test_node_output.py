@@ -135,7 +135,7 @@ def test_ogbs_edge_attributes_stay_beside_their_edges(tmp_path, both_ways):
     }
     for name, lines in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / f"{name}.csv").write_text("\n".join(lines) + "\n")
+        (tmp_path / f"{name}.csv").write_text("\n".join(lines) + "\n" * (1 + ("edge" in name)))
     datasets.save(out := tmp_path / "out", after := edited(datasets.load(tmp_path)))
     found = {name: (out / f"{name}.csv").read_text().splitlines() for name in files}
     new = ["4,5", "5,4", "7,0", "0,7"] if both_ways else ["4,5", "7,0"]
