@@ -9,11 +9,11 @@ import scipy.stats
 import tyro
 
 import jaxpoison
-from jaxpoison import nipa
+from jaxpoison import hdqn, nipa
 from jaxpoison.graph.attacks.context import AttackContext
 from jaxpoison.graph.attacks.problem import Plan
 from jaxpoison.nipa.schedule import starts
-from jaxpoison.nipa.training import new_trainer
+from jaxpoison.nipa.training import new_agent
 
 BATCH = 8
 
@@ -30,7 +30,8 @@ def main(
         graph = jaxpoison.datasets.load(name, seed)
         context = AttackContext.of(key, graph, cfg)
         problem = context.problem()
-        trainer, labels = new_trainer(key, problem, cfg), starts(cfg, problem, BATCH)
+        trainer = hdqn.Trainer(*new_agent(key, problem, cfg), cfg.learning)
+        labels = starts(cfg, problem, BATCH)
         predicted, actual = [], []
         for number, epsilon in enumerate(np.linspace(1, 0, rounds) ** 3):
             epsilons = np.full(BATCH, epsilon, np.float32)

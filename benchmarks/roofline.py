@@ -19,7 +19,7 @@ from throughput import KEY, median_seconds
 
 import jaxpoison
 from jaxpoison import kg, nipa, rata
-from jaxpoison.hdqn import episodes
+from jaxpoison.hdqn import trainer
 from jaxpoison.kg.surrogate.oracle import DISTANCE_ITERATIONS
 
 SIDE, CACHED_NUMBERS, UNCACHED_NUMBERS = 2048, 2**19, 2**26
@@ -45,7 +45,7 @@ def copied(args: tuple) -> tuple:
 
 
 def last_calls(run: Callable[[], Any]) -> dict[str, tuple]:
-    """The arguments of the engine's last `advance` and `finish` in `run`."""
+    """The arguments of the engine's last `advance` and `finish_in_place` in `run`."""
     calls = {}
 
     def recording(name: str, function: Callable) -> Callable:
@@ -55,8 +55,10 @@ def last_calls(run: Callable[[], Any]) -> dict[str, tuple]:
 
         return call
 
-    spies = {name: recording(name, getattr(episodes, name)) for name in ("advance", "finish")}
-    with mock.patch.multiple(episodes, **spies):
+    spies = {
+        name: recording(name, getattr(trainer, name)) for name in ("advance", "finish_in_place")
+    }
+    with mock.patch.multiple(trainer, **spies):
         run()
     return calls
 
@@ -74,7 +76,10 @@ def measured(function: Any, args: tuple, repeats: int, loops: int = 1) -> dict[s
 
 
 def step(args: tuple, horizon: int) -> dict[str, float]:
-    return measured(episodes.advance, (*args[:4], (0, horizon), *args[5:]), horizon)
+    key, state, _, *rest = args
+    return measured(
+        trainer.advance, (key, state._replace(time=0 * state.time), horizon, *rest), horizon
+    )
 
 
 def main(graph: str = "cora_ml", facts: str = "wn18") -> None:
@@ -82,12 +87,13 @@ def main(graph: str = "cora_ml", facts: str = "wn18") -> None:
     print("limits a second", json.dumps(most := limits()))
     data, cfg = jaxpoison.datasets.load(graph), nipa.Config(episodes=8, batch=8, finalists=1)
     calls = last_calls(lambda: nipa.train(KEY, data, cfg))
-    rows = {"nipa step": step(calls["advance"], calls["advance"][6].horizon)}
+    rows = {"nipa step": step(calls["advance"], calls["advance"][3].horizon)}
     data, cfg = jaxpoison.datasets.load(facts), rata.Config(budget=2.0, episodes=1)
     victim = kg.fit(KEY, data, training=kg.Training(epochs=4))
     calls = last_calls(lambda: rata.train(KEY, data, cfg, victim=victim, stand_in=victim))
     rows["rata step"] = step(calls["advance"], cfg.most_facts)
-    env, state = calls["finish"][3], jax.tree.map(lambda leaf: leaf[0], calls["finish"][1].state)
+    last, env = calls["finish_in_place"]
+    state = jax.tree.map(lambda leaf: leaf[0], last.episodes.state)
     rows["rata oracle"] = measured(jax.jit(type(env).finish), (env, state), 1, DISTANCE_ITERATIONS)
     for name, row in rows.items():
         rates = np.array([row["operations"], row["bytes"], row["bytes"]]) / row["seconds"]

@@ -17,13 +17,13 @@ import numpy as np
 import tyro
 
 import jaxpoison
-from jaxpoison import nipa
+from jaxpoison import hdqn, nipa
 from jaxpoison._utils.timing import Stopwatch
 from jaxpoison.graph.attacks.context import AttackContext
 from jaxpoison.graph.attacks.problem import InjectionProblem
-from jaxpoison.hdqn import acting, episodes
+from jaxpoison.hdqn import acting
 from jaxpoison.nipa.schedule import starts
-from jaxpoison.nipa.training import new_trainer
+from jaxpoison.nipa.training import new_agent
 
 KEY = jax.random.key(0)
 
@@ -40,7 +40,7 @@ def median_seconds(call: Callable[[], Any], repeats: int = 5) -> float:
 
 def training_rate(problem: InjectionProblem, cfg: nipa.Config, batch: int) -> dict[str, float]:
     """Whole episodes as `train` plays them: resets, choices, refits, rewards and updates."""
-    trainer = new_trainer(KEY, problem, cfg)
+    trainer = hdqn.Trainer(*new_agent(KEY, problem, cfg), cfg.learning)
     play = functools.partial(
         trainer.play, KEY, starts(cfg, problem, batch), np.full(batch, 0.1, np.float32)
     )
@@ -54,13 +54,9 @@ def microseconds_by_part(
     problem: InjectionProblem, cfg: nipa.Config, batch: int
 ) -> dict[str, float]:
     """Each part compiled alone, in microseconds for each episode's step."""
-    trainer = new_trainer(KEY, problem, cfg)
-    env, network, params = trainer.problem, trainer.network, trainer.params
-    keys = jax.random.split(KEY, batch)
-    playing, _ = episodes.begin(
-        keys, starts(cfg, problem, batch), env, network, params, cfg.learning
-    )
-    learner = episodes.new_learner(params, playing, cfg.learning)
+    (env, network, params), keys = new_agent(KEY, problem, cfg), jax.random.split(KEY, batch)
+    state = hdqn.init(keys, env, network, params, starts(cfg, problem, batch), cfg.learning)
+    learner, playing = state.learner, state.episodes
 
     @jax.jit
     @functools.partial(jax.vmap, in_axes=(None, None, 0, 0))

@@ -23,7 +23,7 @@ from torch_geometric.utils import add_self_loops
 import jaxpoison
 from jaxpoison import models
 from jaxpoison._utils.seeding import victim_keys
-from jaxpoison.graph.models import base
+from jaxpoison.graph.models.train import fit_logits
 
 # From the features, the adjacency, a model and the number of classes to the two halves of a twin.
 Halves = tuple[list[torch.nn.Module], Callable, Callable]
@@ -126,7 +126,7 @@ def twin_fit(
 
 def our_fit(name: str, graph: jaxpoison.Graph, key: jax.Array) -> tuple[float, float]:
     model, started = model_of(name), time.perf_counter()
-    scores = jax.device_get(base.fit_logits(key[None], model.task(graph), model))[0]
+    scores = jax.device_get(fit_logits(key[None], model.task(graph), model))[0]
     right = graph.classes[scores.argmax(axis=0)] == graph.labels
     return time.perf_counter() - started, float(right[graph.idx_test].mean())
 

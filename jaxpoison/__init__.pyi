@@ -26,6 +26,8 @@ from .graph.data.pyg import to_pyg as to_pyg
 from .graph.evaluation import Evaluation as Evaluation
 from .graph.evaluation import accuracy as accuracy
 from .graph.models.custom import Classifier as Classifier
+from .graph.models.trained import TrainedClassifier as TrainedClassifier
+from .graph.models.trained import fit as fit
 from .graph.models.victim import Defended as Defended
 from .graph.statistics import Statistics as Statistics
 from .graph.statistics import statistics as statistics

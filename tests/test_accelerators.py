@@ -76,6 +76,7 @@ def test_every_jitted_step_lowers_for_a_tpu(lowered, assert_within_rules):
     victim = baselines.criage(KEY, kg, cfg).victim
     rata.train(KEY, kg, cfg, victim=victim, stand_in=victim)
     jaxpoison.kg.rank(victim, kg)
+    jaxpoison.fit(KEY, graph, gcn.Config(epochs=1)).predict(graph)
     missed = [name for name, is_seen in lowered.items() if not is_seen]
     # Only sparse matrices use these; the next test has them.
     assert all(name.startswith("jaxpoison.graph.ops.sparse") for name in missed), missed
@@ -85,7 +86,7 @@ def test_every_jitted_step_lowers_for_a_tpu(lowered, assert_within_rules):
 def test_victims_on_sparse_graphs_lower_for_a_tpu(graph, model, monkeypatch):
     monkeypatch.setattr(jaxpoison.graph.ops.sparse, "LARGEST_PADDED", 0)
     model = (getattr(jaxpoison.models, model, None) or getattr(jaxpoison.defences, model))()
-    fit = jax.jit(lambda task: jaxpoison.graph.models.base.fit_logits(KEY[None], task, model))
+    fit = jax.jit(lambda task: jaxpoison.gcn.fit_logits(KEY[None], task, model))
     exported = jax.export.export(fit, platforms=["tpu"])(model.task(graph))
     assert exported.out_avals[0].shape == (1, 3, graph.num_nodes)
 

@@ -1,23 +1,39 @@
-"""Single precision, whatever the caller has set."""
+"""Decorators for drivers, the entry points that mix host code with compiled programs."""
 
 import functools
+import inspect
 from collections.abc import Callable
 from typing import ParamSpec, TypeVar
 
 import jax
 
+from jaxpoison._utils.errors import require
+
 Arguments = ParamSpec("Arguments")
 Returned = TypeVar("Returned")
+UNTRACEABLE = """runs on the host, so it cannot be traced by `jit`, `vmap`, `scan` or `grad`.
+    The pure functions are a node classifier's `init`, `fit` and `apply`, `kg.MODELS[name].score`,
+    an environment's `reset` and `step`, and `hdqn.init`, `hdqn.step` and `hdqn.finish`."""
+
+
+def require_concrete(name: str, *values: object) -> None:
+    is_traced = any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(values))
+    require(not is_traced, f"{name} {' '.join(UNTRACEABLE.split())}")
 
 
 def single_precision(function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
-    """Run `function` with `jax_enable_x64` off, so that the flag changes no result."""
+    """Mark `function` as a driver: it refuses tracers, and its docstring says so.
+
+    It runs with `jax_enable_x64` off, so that the flag changes no result.
+    """
 
     @functools.wraps(function)
     def wrapped(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Returned:
+        require_concrete(function.__qualname__, args, kwargs)
         with jax.enable_x64(False):
             return function(*args, **kwargs)
 
+    wrapped.__doc__ = f"{inspect.getdoc(function) or ''}\n\nNote:\n    It {UNTRACEABLE}"
     return wrapped
 
 

@@ -8,13 +8,14 @@ import dataclasses
 import hashlib
 import numbers
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple, TypeVar
 
 import jax
 import numpy as np
 
 from jaxpoison._utils.errors import require
+from jaxpoison._utils.rates import is_optax
 
 Code = TypeVar("Code")
 DIGITS = 24
@@ -28,28 +29,39 @@ class _UserCode(NamedTuple):
 @dataclasses.dataclass(frozen=True, eq=False)
 class _Named:
     name: str
-    function: Callable[..., Any] = dataclasses.field(compare=False)
+    code: Any = dataclasses.field(compare=False)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return self.function(*args, **kwargs)
+        return self.code(*args, **kwargs)
+
+    def __getattr__(self, name: str) -> Any:
+        """The methods of an optimiser, a Flax module or a Q-network."""
+        return getattr(None if name.startswith("_") else self.code, name)
 
 
 def resumable(code: Code, name: str) -> Code:
     """Let checkpoints keep and reuse results that involve your own code.
 
     Args:
-        code: a function or other callable, or a `Classifier`, `Scorer` or `Defended` of yours.
+        code: a function or other callable, an Optax schedule or optimiser, a Q-network, or a
+            `Classifier`, `Scorer`, `Defended` or config that holds any of these.
         name: stands for all that the code does. Give it another whenever that changes.
 
     Returns:
-        A stand-in for `code`, to use in its place.
+        A wrapper of `code`, to use in its place.
+
+    Example:
+        >>> import optax
+        >>> rate = jaxpoison.resumable(optax.adamw(0.01), "adamw-0.01")
+        >>> model = jaxpoison.models.GCN(learning_rate=rate)
     """
     require(isinstance(name, str) and name, f"name must be text, not {name!r}")
     given: Any = code
     if dataclasses.is_dataclass(given) and _is_ours(type(given)):
         fields = {k: resumable(v, f"{name}.{k}") for k, v in vars(given).items() if user_code(v)}
         return dataclasses.replace(code, **fields)  # type: ignore[type-var]
-    require(callable(given), f"code must be callable, not {type(code).__name__}")
+    is_code = callable(given) or hasattr(given, "init")
+    require(is_code, f"code must be callable, an optimiser or a network, not {type(code).__name__}")
     return _Named(name, given)  # type: ignore[return-value]
 
 
@@ -91,8 +103,8 @@ def _is_plain(value: Any) -> bool:
 
 
 def _parts(value: Any) -> list[Any] | None:
-    # A container that can be called is code.
-    if isinstance(value, list | tuple | np.ndarray | Mapping) and not callable(value):
+    # A container that can be called is code, and so is an optimiser, which is a named tuple.
+    if isinstance(value, list | tuple | np.ndarray | Mapping) and not is_optax(value):
         return list(value.items() if isinstance(value, Mapping) else value)
     if dataclasses.is_dataclass(value) and _is_ours(type(value)):
         return [getattr(value, field.name) for field in dataclasses.fields(value) if field.compare]

@@ -7,7 +7,10 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxpoison._utils.errors import InputError
 from jaxpoison.hdqn.problem import Options, Problem, PyTree, QNetwork
+
+ONE_EACH = "the network must give one Q-value for each candidate"
 
 
 class Decision(NamedTuple):
@@ -57,7 +60,9 @@ def decide(
     for level, (coin, quantile) in enumerate(noise):
         options = problem.options(state, chosen)
         values = network.values(params, level, encoding, options)
-        chex.assert_equal_shape([values, options.legal])
+        chex.assert_equal_shape(
+            [values, options.legal], custom_message=ONE_EACH, exception_type=InputError
+        )
         values = jnp.where(options.legal, values, -jnp.inf)
         winners = _group_winners(values, min(shortlist or len(values), len(values)))
         greedy = winners[values[winners].argmax()]

@@ -1,6 +1,6 @@
 """The Q-learning loss, and one update of the agent from replay."""
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -8,6 +8,7 @@ import optax
 from flax import struct
 from jax import Array
 
+from jaxpoison._utils.rates import is_optimiser
 from jaxpoison.hdqn.acting import Decision, select
 from jaxpoison.hdqn.config import Config
 from jaxpoison.hdqn.problem import Options, Problem, PyTree, QNetwork
@@ -57,8 +58,9 @@ def transition_loss(
 
 
 def _optimiser(cfg: Config) -> optax.GradientTransformation:
+    rate: Any = cfg.learning_rate
     # Flattening makes the update one kernel, not several for each weight array.
-    return optax.flatten(optax.adam(cfg.learning_rate))
+    return rate if is_optimiser(rate) else optax.flatten(optax.adam(rate))
 
 
 class Learner(struct.PyTreeNode):
@@ -66,11 +68,12 @@ class Learner(struct.PyTreeNode):
     target_params: PyTree
     optimiser_state: optax.OptState
     replay: Replay
+    updates: Array
 
     @classmethod
     def create(cls, params: PyTree, example: Transition, cfg: Config) -> Self:
         replay = Replay.empty(example, cfg.replay_capacity)
-        return cls(params, params, _optimiser(cfg).init(params), replay)
+        return cls(params, params, _optimiser(cfg).init(params), replay, jnp.zeros((), jnp.int32))
 
     def remember(self, transitions: Transition, valid: Array) -> Self:
         return self.replace(replay=self.replay.add(transitions, valid))
@@ -90,8 +93,9 @@ class Learner(struct.PyTreeNode):
             return losses.mean() * (self.replay.size > 0)
 
         value, grads = jax.value_and_grad(loss)(self.params)
-        updates, optimiser_state = _optimiser(cfg).update(grads, self.optimiser_state)
-        params = optax.apply_updates(self.params, updates)
-        due = optax.tree.get(optimiser_state, "count") % cfg.target_period == 0
-        target_params = optax.tree.where(due, params, self.target_params)
-        return type(self)(params, target_params, optimiser_state, self.replay), value
+        changes, optimiser_state = _optimiser(cfg).update(grads, self.optimiser_state, self.params)
+        params, updates = optax.apply_updates(self.params, changes), self.updates + 1
+        target_params = optax.tree.where(
+            updates % cfg.target_period == 0, params, self.target_params
+        )
+        return type(self)(params, target_params, optimiser_state, self.replay, updates), value

@@ -1,6 +1,7 @@
-"""A Q-head, and a trained network's weights: on disk, and checked against their network."""
+"""The default Q-head, users' networks, and trained weights: on disk, and checked for fit."""
 
 import os
+from collections.abc import Hashable
 from typing import Any
 
 import flax.linen as nn
@@ -16,7 +17,14 @@ KIND = "policy"
 
 
 class Head(nn.Module):
-    """W1 relu(W2 [context || candidate]), with biases."""
+    """A two-layer Q-head: W1 relu(W2 [context || candidate]), with biases.
+
+    It maps a `[width]` context and `[actions, features]` candidates to `[actions]` Q-values, as
+    must any Flax module that replaces it.
+
+    Attributes:
+        hidden: the width of the hidden layer.
+    """
 
     hidden: int
 
@@ -32,14 +40,53 @@ class Head(nn.Module):
 
 
 def save_policy(path: str | os.PathLike[str], policy: Policy) -> None:
-    """Write the `policy` of a NIPA or RATA result to `path`, in full or not at all."""
+    """Write a trained policy to a file, in full or not at all.
+
+    Args:
+        path: the `.npz` file to write.
+        policy: the `policy` of a NIPA or RATA result. A network's code is not saved.
+    """
     require(isinstance(policy, dict), f"policy must be a result's policy: {type(policy).__name__}")
     save_tree(path, KIND, policy)
 
 
 def load_policy(path: str | os.PathLike[str]) -> Policy:
-    """The policy that `save_policy` wrote."""
+    """Read the policy that `save_policy` wrote.
+
+    Args:
+        path: the `.npz` file.
+
+    Returns:
+        The Q-network's weights, for `nipa.attack`, `rata.attack` or `policy=`.
+    """
     return load_tree(path, KIND)
+
+
+def require_network(network: Any) -> None:
+    """Raise unless it is None, a Flax module, or a `QNetwork` that also has `init`."""
+    methods = ("init", "apply") if hasattr(network, "apply") else ("init", "encode", "values")
+    is_instance = isinstance(network, Hashable) and not isinstance(network, type)
+    require(
+        network is None or (is_instance and all(hasattr(network, name) for name in methods)),
+        "network must be a Flax module, or a hashable object with init, encode and values, "
+        f"not {network!r}",
+    )
+
+
+def chosen_network(given: Any, built_in: type, hidden: int) -> Any:
+    """A config's Q-network: `given`, or the built-in one, with `given` as its head if it is one."""
+    return built_in(hidden, given) if given is None or hasattr(given, "apply") else given
+
+
+def first_policy(
+    key: Array, network: Any, problem: Any, given: Policy | None, advice: str
+) -> Policy:
+    """Fresh weights, or `given` once it is known to fit."""
+    policy = network.init(key, problem) if given is None else given
+    require(isinstance(policy, dict), f"a policy must be a dict, not {type(policy).__name__}")
+    if given is not None:
+        _require_fit(given, jax.eval_shape(network.init, key, problem), advice)
+    return policy
 
 
 def require_kind(policy: Any, attack: str, parts: set[str], hidden: int) -> None:
@@ -48,11 +95,13 @@ def require_kind(policy: Any, attack: str, parts: set[str], hidden: int) -> None
         width = len(policy["heads"][0]["params"]["output"])
     except (KeyError, IndexError, TypeError):
         width = None
-    require(width and set(policy) == parts, f"policy is not a {attack} policy")
+    require(
+        width and set(policy) == parts, f"policy is not a {attack} policy of the default network"
+    )
     require(width == hidden, f"the policy was trained with hidden={width}, not {hidden}")
 
 
-def require_fit(policy: Policy, fresh: Policy, advice: str) -> None:
+def _require_fit(policy: Policy, fresh: Policy, advice: str) -> None:
     """Raise unless `policy` has the weights, finite and in the shapes, of `fresh`."""
     given, wanted = (
         {jax.tree_util.keystr(path): np.shape(leaf) for path, leaf in jax.tree.leaves_with_path(it)}

@@ -1,53 +1,58 @@
 """The host's loop: batches of episodes in chunks, with progress and checkpoints between them."""
 
 import dataclasses
+import functools
 import time
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import numpy as np
 from jax import Array
 
 from jaxpoison._utils.checkpoints import Checkpoint
-from jaxpoison._utils.errors import require
+from jaxpoison._utils.drivers import require_concrete
 from jaxpoison._utils.hosts import broadcast_from_leader
-from jaxpoison._utils.sharding import replicate, shard, to_host
-from jaxpoison.hdqn import episodes as batched
+from jaxpoison._utils.sharding import replicate, to_host
 from jaxpoison.hdqn.config import Config
+from jaxpoison.hdqn.episodes import Batch, State, finish, init, placed, step
 from jaxpoison.hdqn.learner import Learner
 from jaxpoison.hdqn.problem import Problem, PyTree, QNetwork
-from jaxpoison.hdqn.replay import Replay
 
-CHUNK_SECONDS = 0.5
-
-
-@jax.tree_util.register_dataclass
-@dataclasses.dataclass(frozen=True)
-class Batch:
-    """What one batch of episodes came to. Arrays have one entry an episode."""
-
-    outcomes: PyTree
-    returns: np.ndarray
-    steps: np.ndarray
-    loss: float
+CHUNK_SECONDS = 0.5  # short enough for a progress bar and Ctrl-C; results do not depend on it
 
 
-class _Progress(NamedTuple):
-    """All that a batch under way needs in order to go on."""
+@functools.partial(jax.jit, static_argnames="network", donate_argnames="state")
+def advance(
+    key: Array,
+    state: State,
+    end: int,
+    problem: Problem,
+    network: QNetwork,
+    epsilons: Array,
+    cfg: Config,
+) -> State:
+    """Step until time `end`. Each step's key comes from its number, so chunks change nothing."""
 
-    learner: Learner
-    episodes: batched.Episode
-    held: Replay | None
-    done: int
-    losses: float
+    def body(number: Array, state: State) -> State:
+        return step(jax.random.fold_in(key, number), state, problem, network, epsilons, cfg)[0]
+
+    return placed(jax.lax.fori_loop(state.time, end, body, state))
+
+
+finish_in_place = jax.jit(finish, donate_argnames="state")
 
 
 class Trainer:
-    """Holds the agent between batches, so that the caller can choose each batch's starts.
+    """A loop over `init`, `step` and `finish` that holds the agent between batches.
 
-    With a `checkpoint` of an earlier trainer, repeat that one's calls of `play`: the batches that
-    it finished come back at once, and the next goes on from its last saved step.
+    Args:
+        problem: the environment.
+        network: the Q-network.
+        params: its first weights.
+        cfg: how the agent learns.
+        checkpoint: where progress is saved. With that of an earlier trainer, repeat its calls of
+            `play`: finished batches return at once, and the next resumes from its last saved step.
     """
 
     def __init__(
@@ -59,7 +64,7 @@ class Trainer:
         checkpoint: Checkpoint | None = None,
     ) -> None:
         cfg.check()
-        self.problem, self.network, self.cfg = replicate(problem), network, cfg
+        self._problem, self._network, self._cfg = replicate(problem), network, cfg
         self._first_params = params
         self._learner: Learner | None = None
         self._chunk = 1
@@ -69,6 +74,7 @@ class Trainer:
 
     @property
     def params(self) -> PyTree:
+        """The network's current weights, as NumPy arrays."""
         return to_host(self._learner.params if self._learner else self._first_params)
 
     def play(
@@ -78,65 +84,58 @@ class Trainer:
         epsilons: np.ndarray,
         on_steps: Callable[[int], Any] = lambda steps: None,
         last: bool = False,
+        problem: Problem | None = None,
     ) -> Batch:
-        """Play and learn from one episode for each of `starts` and `epsilons`.
+        """Play and learn from one batch of episodes.
 
-        The `last` batch is always saved, so that a finished search is never played again.
+        Args:
+            key: a random key.
+            starts: what `Problem.reset` takes, stacked over the episodes.
+            epsilons: each episode's exploration rate.
+            on_steps: called with the number of steps taken since its last call.
+            last: save this batch in any case, so that a finished search is never played again.
+            problem: an environment for this batch only, with the shapes of the trainer's own.
+
+        Returns:
+            The episodes' results, as NumPy arrays.
+
+        Raises:
+            FloatingPointError: if a reward or a Q-value is not finite.
+
+        Note:
+            It runs on the host and cannot be traced. Use `init`, `step` and `finish` for that.
         """
-        problem, count = self.problem, len(epsilons)
-        begin_key, play_key = jax.random.split(key)
+        require_concrete("Trainer.play", key, starts, epsilons)
+        problem, count = self._problem if problem is None else problem, len(epsilons)
+        network, cfg, (begin_key, play_key) = self._network, self._cfg, jax.random.split(key)
         keys = jax.random.split(begin_key, count)
+        begin = functools.partial(init, keys, problem, network, self._first_params, starts, cfg)
         if self._saved and len(self._played) < len(self._saved["batches"]):
             on_steps(problem.horizon * count)
-            return self._recall(keys, starts)
-        now = self._begin(keys, starts)
+            like = self._played[0] if self._played else jax.eval_shape(finish, begin(), problem)[1]
+            leaves = self._saved["batches"][len(self._played)]
+            self._played.append(jax.tree.unflatten(jax.tree.structure(like), leaves))
+            return self._played[-1]
+        state = begin(self._learner)
         if self._saved:
-            learner, episodes, held, done, losses = self._checkpoint.restore(
-                now, self._saved["progress"]
-            )
-            now = _Progress(replicate(learner), shard(episodes), replicate(held), int(done), losses)
-            self._saved = None
-            on_steps(now.done * count)
-        while now.done < problem.horizon:
-            before, now = now.done, self._advance(play_key, now, epsilons)
-            if self._checkpoint.due or (last and now.done == problem.horizon):
+            state, self._saved = placed(self._checkpoint.restore(state, self._saved["state"])), None
+            on_steps(int(state.time) * count)
+        while (done := int(state.time)) < problem.horizon:
+            end, started = min(done + self._chunk, problem.horizon), time.perf_counter()
+            state = advance(play_key, state, end, problem, network, epsilons, cfg)
+            speed = (int(state.time) - done) / (time.perf_counter() - started)
+            self._chunk = broadcast_from_leader(max(int(speed * CHUNK_SECONDS), 1))
+            if self._checkpoint.due or (last and end == problem.horizon):
                 batches = [jax.tree.leaves(batch) for batch in self._played]
-                self._checkpoint.save({"batches": batches, "progress": jax.tree.leaves(now)})
-            on_steps((now.done - before) * count)
-        self._learner, outcomes, returns = batched.finish(*now[:3], problem)
-        if not np.isfinite(now.losses):
+                self._checkpoint.save({"batches": batches, "state": jax.tree.leaves(state)})
+            on_steps((end - done) * count)
+        state, batch = finish_in_place(state, problem)
+        self._learner, batch = (
+            state.learner,
+            dataclasses.replace(to_host(batch), loss=float(batch.loss)),
+        )
+        if not np.isfinite(batch.loss):
             raise FloatingPointError("Q-learning diverged: a reward or a Q-value is not finite")
-        loss, steps = float(now.losses) / problem.horizon, np.array(to_host(now.episodes.steps))
-        batch = Batch(to_host(outcomes), np.array(returns), steps, loss)
         if self._checkpoint.path:
             self._played.append(batch)
         return batch
-
-    def _begin(self, keys: Array, starts: PyTree) -> _Progress:
-        problem, cfg, first = self.problem, self.cfg, self._first_params
-        episodes, held = batched.begin(keys, starts, problem, self.network, first, cfg)
-        at_once = len(keys) if held is None else len(keys) * problem.horizon
-        require(at_once <= cfg.replay_capacity, f"replay_capacity must be at least {at_once}")
-        learner = self._learner or batched.new_learner(first, episodes, cfg)
-        return _Progress(learner, episodes, held, 0, 0.0)
-
-    def _advance(self, key: Array, now: _Progress, epsilons: np.ndarray) -> _Progress:
-        end, started = min(now.done + self._chunk, self.problem.horizon), time.perf_counter()
-        *state, loss = batched.advance(
-            key, *now[:3], (now.done, end), epsilons, self.problem, self.network, self.cfg
-        )
-        after = _Progress._make([*state, end, now.losses + float(loss)])
-        steps_per_second = (end - now.done) / (time.perf_counter() - started)
-        self._chunk = broadcast_from_leader(max(int(steps_per_second * CHUNK_SECONDS), 1))
-        return after
-
-    def _recall(self, keys: Array, starts: PyTree) -> Batch:
-        if self._played:
-            like = self._played[0]
-        else:
-            now = self._begin(keys, starts)
-            _, outcomes, returns = jax.eval_shape(batched.finish, *now[:3], self.problem)
-            like = Batch(outcomes, returns, returns, 0.0)
-        leaves = self._saved["batches"][len(self._played)]
-        self._played.append(jax.tree.unflatten(jax.tree.structure(like), leaves))
-        return self._played[-1]

@@ -10,6 +10,7 @@ from jaxpoison import hdqn
 from jaxpoison._utils.errors import require, require_choice, require_counts
 from jaxpoison.graph.attacks.config import AttackConfig
 from jaxpoison.graph.models.base import trains_in_search
+from jaxpoison.hdqn.network import require_network
 
 
 class Step(NamedTuple):
@@ -17,8 +18,10 @@ class Step(NamedTuple):
 
     Attributes:
         gain: the default reward: the change in the attacker's objective, in nodes.
-        before, after: the surrogate's `[nodes, classes]` scores; injected nodes come last.
-        source, partner: the new edge's ends, as node numbers.
+        before: the surrogate's `[nodes, classes]` scores before the step; injected nodes come last.
+        after: the same after it.
+        source: the new edge's injected end, as a node number.
+        partner: its other end.
         label: the source's label, as a position in `Graph.classes`.
     """
 
@@ -37,31 +40,43 @@ Reward = RewardName | Callable[[Step], Array]
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Config(AttackConfig):
-    """The threat model of `AttackConfig`, and the agent that searches within it."""
+    """NIPA's settings: all the fields of `AttackConfig`, and those of the agent.
+
+    The defaults were chosen by the attacker's own objective, on splits that no reported result
+    uses. Equation numbers are the NIPA paper's (Sun et al., 2020).
+
+    Attributes:
+        episodes: training episodes, rounded up to equal batches. None is 4 to 40 batches, by the
+            edge budget.
+        batch: the most episodes played side by side. None is 8, or fewer on a large graph.
+        surrogate: what is refitted after every step: the fast `"linear"` model; `"model"`, a short
+            training of `model`; or `"gcn"`, a full training of it, as in Eq. 9.
+        reward: the `"change"` in the objective, only its `"sign"` as in Eq. 10, or a JAX function
+            of a `Step`.
+        choose_labels: whether the agent labels the injected nodes. False is NIPA-w/o.
+        one_label_starts: start episodes with one label on all injected nodes, each class in turn.
+        hints: give the heads input features from the linear surrogate: degrees, margins, gradients.
+        structure2vec: give the heads learned node and graph embeddings (Eq. 11).
+        label_encoder: give the heads an encoding of all injected labels (Eq. 12).
+        hidden: the width of the heads and encoders.
+        network: a Flax module to use for each head, which maps a `[width]` context and
+            `[actions, features]` candidates to `[actions]` Q-values; or a whole `hdqn.QNetwork`
+            with an `init(key, env)`. None is `Network(hidden)`. On a large graph it is trained on a
+            coarsened copy, so its shapes must not depend on the graph's.
+        learning: how the agent explores and learns.
+    """
 
     episodes: int | None = None
-    """Training episodes, rounded up to equal batches. None: 4 to 40 batches, by the edge budget."""
     batch: int | None = None
-    """The most episodes played side by side. None: 8, on any device; fewer on a large graph."""
     surrogate: Surrogate = "linear"
-    """What is refitted after every step.
-
-    The fast linear model; `model` itself, briefly; or `model` in full, as the GCN is in Eq. 9.
-    """
     reward: Reward = "change"
-    """The change in the objective, only its sign as in Eq. 10, or a JAX function of a `Step`."""
     choose_labels: bool = True
-    """False is NIPA-w/o: injected nodes keep random labels."""
     one_label_starts: bool = True
-    """Start episodes with one label on all injected nodes, each class in turn."""
     hints: bool = True
-    """Show the heads degrees, margins and gradients from the linear surrogate."""
     structure2vec: bool = False
-    """Show the heads learned node and graph embeddings: Eq. 11."""
     label_encoder: bool = False
-    """Show the heads an encoding of all injected labels: Eq. 12."""
     hidden: int = 32
-    """The width of the heads and encoders."""
+    network: Any = None
     learning: hdqn.Config = dataclasses.field(default_factory=hdqn.Config)
 
     def __post_init__(self) -> None:
@@ -78,23 +93,33 @@ class Config(AttackConfig):
         )
         require(
             self.search != "grouped" or self.can_group,
-            "search='grouped' learns on a miniature of the graph, so it needs hints, a built-in "
+            "search='grouped' learns on a coarsened graph, so it needs hints, a built-in "
             "reward, and neither structure2vec nor label_encoder",
         )
+        require_network(self.network)
         self.learning.check()
 
     @property
     def can_group(self) -> bool:
+        """Whether a policy learned on a coarsened graph can be played on the whole one."""
         is_tied = self.structure2vec or self.label_encoder or callable(self.reward)
         return self.hints and not is_tied
 
     @property
     def picks_labels(self) -> bool:
+        """Whether an action includes a label."""
         return self.choose_labels and self.labelled
 
     @classmethod
     def paper(cls, **changes: Any) -> Self:
-        """NIPA as the paper writes it. Every step trains a GCN, so it is far slower."""
+        """NIPA as the paper writes it. Every step trains a GCN, so it is far slower.
+
+        Args:
+            **changes: fields to set differently.
+
+        Returns:
+            The config.
+        """
         settings: dict[str, Any] = {
             "features": "literal",
             "degree_cap": None,
@@ -119,3 +144,7 @@ class Config(AttackConfig):
             ),
         }
         return cls(**settings | changes)
+
+
+def require_config(cfg: Config) -> None:
+    require(isinstance(cfg, Config), f"cfg must be a nipa.Config, not {type(cfg).__name__}")

@@ -1,6 +1,7 @@
 """NIPA's decision process: pick an injected node, a partner for it, and its label."""
 
 import dataclasses
+from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
 import jax
@@ -8,19 +9,24 @@ import jax.numpy as jnp
 from flax import struct
 from jax import Array
 
+from jaxpoison._utils.drivers import single_precision
 from jaxpoison._utils.errors import require
+from jaxpoison.graph.attacks.context import AttackContext
+from jaxpoison.graph.attacks.perturbation import Injection
 from jaxpoison.graph.attacks.problem import InjectionProblem, Plan
-from jaxpoison.graph.models import base
-from jaxpoison.graph.models.base import quick_logits
-from jaxpoison.graph.models.task import Task
+from jaxpoison.graph.data.convert import GraphLike
+from jaxpoison.graph.models.train import quick_logits
 from jaxpoison.graph.ops.propagation import Edits
 from jaxpoison.graph.surrogate.influence import Influence
 from jaxpoison.graph.surrogate.linear import Linear
 from jaxpoison.hdqn import Options
-from jaxpoison.nipa.config import Config, Reward, Step, Surrogate
-from jaxpoison.nipa.features import Hints
+from jaxpoison.nipa.config import Config, Reward, Step, Surrogate, require_config
+from jaxpoison.nipa.features import Features
 
 RANDOM_START = -1
+# Set by hand for two input features: the steps that count as the end of an episode, and the weights
+# of a running mean over about ten rewards.
+LAST_STEPS, OLD_REWARDS, NEW_REWARD = 20, 0.9, 0.1
 
 
 class State(struct.PyTreeNode):
@@ -38,14 +44,14 @@ class Situation(NamedTuple):
 
     edges: Array | None
     labels: Array | None
-    hints: Array
+    features: Array
 
 
 class Choices(NamedTuple):
-    """Nodes or labels by number, with their hints."""
+    """Nodes or labels by number, with their features."""
 
     ids: Array
-    hints: Array
+    features: Array
 
 
 @dataclasses.dataclass(frozen=True)
@@ -63,44 +69,129 @@ class Rules:
 
     @classmethod
     def of(cls, cfg: Config) -> Self:
-        names = {field.name for field in dataclasses.fields(cls)} - {
-            "smooth",
-            "model",
-            "choose_labels",
-        }
-        return cls(
-            smooth=cfg.objective == "self_training",
-            choose_labels=cfg.picks_labels,
-            model=None if cfg.surrogate == "linear" else cfg.model,
-            **{name: getattr(cfg, name) for name in names},
+        smooth, model = (
+            cfg.objective == "self_training",
+            None if cfg.surrogate == "linear" else cfg.model,
         )
+        inputs = cfg.hints, cfg.structure2vec, cfg.label_encoder
+        return cls(cfg.surrogate, cfg.reward, smooth, cfg.picks_labels, *inputs, model)
 
 
 class Environment(struct.PyTreeNode):
-    """An `hdqn.Problem`. An episode's start is a row of `first_labels`, or random labels."""
+    """Node injection as an `hdqn.Problem`. Build one with `Environment.create`.
+
+    An action is an injected node (numbered from 0), a partner (any node's number) and a label (a
+    position in `Graph.classes`). `reset`, `options`, `step` and `finish` are pure and written for
+    one episode, so they work under `jit`, `vmap` and `scan`. `step` does not check its action.
+
+    Attributes:
+        problem: the graph, the budget and the surrogate, on the device.
+        rules: the settings that shape the compiled program.
+        to_poison: the host function behind `poison`.
+
+    Example:
+        >>> env = jaxpoison.nipa.Environment.create(key, graph)
+        >>> def first_legal(state, key):
+        ...     chosen = ()
+        ...     for _ in range(env.levels):
+        ...         chosen += (env.options(state, chosen).legal.argmax(),)
+        ...     return env.step(key, state, chosen)
+        >>> keys = jax.random.split(key, env.horizon)
+        >>> state, rewards = jax.lax.scan(first_legal, jax.jit(env.reset)(key), keys)
+        >>> len(env.poison(state).edges) == env.horizon
+        True
+    """
 
     problem: InjectionProblem
     rules: Rules = struct.field(pytree_node=False)
+    to_poison: Callable[[Plan], Injection] | None = struct.field(
+        pytree_node=False, default=None, repr=False
+    )
+
+    @classmethod
+    @single_precision
+    def create(cls, key: Array, graph: GraphLike, cfg: Config = Config()) -> Self:
+        """Build the environment in which `nipa.train` searches, given the same arguments.
+
+        It refits after every edge, whatever `cfg.search` says.
+
+        Args:
+            key: a random key, which draws the injected features and trains the clean models.
+            graph: the clean graph.
+            cfg: the threat model, surrogate and reward.
+
+        Returns:
+            The environment.
+        """
+        require_config(cfg)
+        context = AttackContext.of(key, graph, dataclasses.replace(cfg, search="exact"))
+        context.require_room("the environment", {})
+        return cls(context.problem(), Rules.of(cfg), context.poison)
+
+    @single_precision
+    def poison(self, state: State) -> Injection:
+        """Turn a finished episode into a poison.
+
+        Args:
+            state: one episode's state after `horizon` steps.
+
+        Returns:
+            The injected nodes, with their labels and edges.
+        """
+        is_finished = state.edits.count.shape == () and state.edits.count == self.horizon
+        require(is_finished, f"state must be one episode's, after exactly {self.horizon} steps")
+        assert self.to_poison, "the environment must come from Environment.create"
+        return self.to_poison(Plan(state.edits.edges, state.labels))
 
     @property
     def levels(self) -> int:
+        """Choices in one action: 3, or 2 if the agent sets no labels."""
         return 3 if self.rules.choose_labels else 2
 
     @property
     def horizon(self) -> int:
+        """Steps in an episode: the edge budget."""
         return self.problem.budget.edges
 
-    def reset(self, key: Array, start: Array) -> State:
+    def reset(self, key: Array, start: Array | int = RANDOM_START) -> State:
+        """Start an episode, with no edge added.
+
+        Args:
+            key: a random key.
+            start: the position of the class that all injected nodes start with, or -1 for random
+                labels. Under stealth it picks one arrangement of the allowed labels.
+
+        Returns:
+            The first state.
+        """
         label_key, refit_key = jax.random.split(key)
         edits = Edits.empty(self.problem.task.adjacency.degree, self.horizon)
         return self._refit(refit_key, edits, self.labels(label_key, start), None)
 
-    def labels(self, key: Array, start: Array) -> Array:
-        """The injected nodes' labels as an episode starts."""
+    def labels(self, key: Array, start: Array | int) -> Array:
+        """Draw the injected nodes' first labels.
+
+        Args:
+            key: a random key.
+            start: as in `reset`.
+
+        Returns:
+            `[injected]` positions in `Graph.classes`.
+        """
         drawn = self.problem.random_labels(key)
         return jnp.where(start == RANDOM_START, drawn, self.problem.first_labels[start])
 
     def step(self, key: Array, state: State, chosen: tuple[Array, ...]) -> tuple[State, Array]:
+        """Add one edge, set its injected end's label, and refit the surrogate.
+
+        Args:
+            key: a random key.
+            state: the current state.
+            chosen: a legal choice for each level.
+
+        Returns:
+            The next state and the reward.
+        """
         node, partner = chosen[:2]
         labels = state.labels.at[node].set(chosen[2]) if self.rules.choose_labels else state.labels
         source = self.problem.budget.real + node
@@ -113,7 +204,8 @@ class Environment(struct.PyTreeNode):
             step = Step(reward, before, now, source, partner, labels[node])
             reward = jnp.asarray(self.rules.reward(step), jnp.float32)
             require(reward.ndim == 0, f"reward must return one number, not {list(reward.shape)}")
-        return after.replace(recent_reward=0.9 * state.recent_reward + 0.1 * reward), reward
+        recent_reward = OLD_REWARDS * state.recent_reward + NEW_REWARD * reward
+        return after.replace(recent_reward=recent_reward), reward
 
     def _refit(self, key: Array, edits: Edits, labels: Array, before: State | None) -> State:
         rules, surrogate, objective = self.rules, self.problem.surrogate, self.problem.objective
@@ -126,7 +218,7 @@ class Environment(struct.PyTreeNode):
                     surrogate, task, fit, objective, before.influence if before else None
                 )
         if rules.surrogate == "gcn":
-            logits = rules.model.logits(base.fit(key, task, rules.model), task)
+            logits = rules.model.logits(rules.model.fit(key, task), task)
         elif rules.surrogate == "model":
             logits = quick_logits(task, rules.model)
         errors = objective.soft_errors(logits) if rules.smooth else objective.errors(logits)
@@ -138,45 +230,72 @@ class Environment(struct.PyTreeNode):
         return State(edits, labels, fit, influence, kept, errors, recent_reward)
 
     def finish(self, state: State) -> tuple[tuple[Plan, Array], Array]:
+        """End an episode.
+
+        Args:
+            state: its last state.
+
+        Returns:
+            The edges and labels, paired with the surrogate's error rate; and a final reward of 0.
+        """
         plan = Plan(state.edits.edges, state.labels)
         return (plan, state.errors / self.problem.objective.size), jnp.zeros((), jnp.float32)
 
     def situation(self, state: State) -> Situation:
+        """Observe a state.
+
+        Args:
+            state: the current state.
+
+        Returns:
+            `features` of the episode's progress; and `edges` and `labels`, if an encoder is on.
+        """
         left = self.horizon - state.edits.count
-        hints = jnp.stack(
-            [left / self.horizon, jnp.minimum(left / 20, 1), jnp.arcsinh(state.recent_reward)]
+        features = jnp.stack(
+            [
+                left / self.horizon,
+                jnp.minimum(left / LAST_STEPS, 1),
+                jnp.arcsinh(state.recent_reward),
+            ]
         )
         return Situation(
             state.edits.edges if self.rules.structure2vec else None,
             state.labels if self.rules.label_encoder else None,
-            hints if self.rules.hints else hints[:0],
+            features if self.rules.hints else features[:0],
         )
 
-    def options(self, state: State, chosen: tuple[Array, ...]) -> Options:
-        budget, task, hints = self.problem.budget, self._task(state), None
+    def options(self, state: State, chosen: tuple[Array, ...] = ()) -> Options:
+        """List the actions at level `len(chosen)`.
+
+        Args:
+            state: the current state.
+            chosen: this step's choices at the earlier levels.
+
+        Returns:
+            The candidates' features, and `legal`, the action mask.
+        """
+        budget, task = self.problem.budget, self.problem.task.replace(edits=state.edits)
+        chosen, features = tuple(map(jnp.asarray, chosen)), None
         if state.fit and state.influence:
-            hints = Hints(self.problem, task, state.fit, state.influence, state.labels)
+            features = Features(self.problem, task, state.fit, state.influence, state.labels)
 
         def choices(first: int, count: int, table: Array | None) -> Choices:
             table = jnp.zeros((count, 0), jnp.float32) if table is None else table
             return Choices(first + jnp.arange(count), table)
 
-        sources = choices(budget.real, budget.nodes, hints.sources() if hints else None)
+        sources = choices(budget.real, budget.nodes, features.sources() if features else None)
         if not chosen:
             return Options(None, sources, budget.room(state.edits) > 0)
         node = chosen[0]
         source, label = sources.ids[node], state.labels[node]
-        given = Choices(source, sources.hints[node])
+        given = Choices(source, sources.features[node])
         partners = choices(
-            0, budget.real + budget.nodes, hints.partners(source, label) if hints else None
+            0, budget.real + budget.nodes, features.partners(source, label) if features else None
         )
         if len(chosen) == 1:
             return Options(given, partners, budget.partners(state.edits, source))
-        given = Choices(source, jnp.concatenate([given.hints, partners.hints[chosen[1]]]))
+        given = Choices(source, jnp.concatenate([given.features, partners.features[chosen[1]]]))
         labels = choices(
-            0, task.num_classes, hints.labels(source, label, chosen[1]) if hints else None
+            0, task.num_classes, features.labels(source, label, chosen[1]) if features else None
         )
         return Options(given, labels, budget.open_labels(state.labels, node, task.num_classes))
-
-    def _task(self, state: State) -> Task:
-        return self.problem.task.replace(edits=state.edits)

@@ -1,7 +1,8 @@
-"""What the heads are told about each candidate, beyond the paper's learned embeddings.
+"""The heads' input features for each candidate, beyond the paper's learned embeddings.
 
-Hints are inputs only: the heads start from random weights and learn from rewards what each is
-worth. None depends on the size of the graph or on the number of a class.
+Features are inputs only: the heads start from random weights and learn from rewards what each is
+worth. None depends on the size of the graph or on the number of a class. The constant factors
+are set by hand, to bring each feature to a size of about 1.
 """
 
 import dataclasses
@@ -20,7 +21,7 @@ EVERY_NODE = slice(None)
 
 
 def _squash(gain: Array) -> Array:
-    """Gains are heavy-tailed; keep their order and tame their size."""
+    """Gains are heavy-tailed; compress them, keeping their order."""
     return gain * jax.lax.rsqrt(jax.lax.sqrt(1 + gain**2))
 
 
@@ -29,7 +30,7 @@ def _table(*columns: Array) -> Array:
 
 
 def _after_link(model: Linear, degree: Array, own: Array | slice, other: Array | slice) -> Array:
-    """`model.two[:, own]` once `own` is linked to `other`, at fixed weights.
+    """`model.hop2[:, own]` once `own` is linked to `other`, at fixed weights.
 
     It leaves out only what comes back through the two nodes' other neighbours.
     """
@@ -41,14 +42,14 @@ def _after_link(model: Linear, degree: Array, own: Array | slice, other: Array |
 
     hop0, hop1 = model.hop0, model.hop1
     weight = jax.lax.rsqrt((degree[None, own] + 1) * (degree[None, other] + 1))
-    own_one = relinked(own, hop1, hop0, hop0[:, own]) + weight * hop0[:, other]
-    other_one = relinked(other, hop1, hop0, hop0[:, other]) + weight * hop0[:, own]
-    return relinked(own, model.hop2, hop1, own_one) + weight * other_one
+    own_hop1 = relinked(own, hop1, hop0, hop0[:, own]) + weight * hop0[:, other]
+    other_hop1 = relinked(other, hop1, hop0, hop0[:, other]) + weight * hop0[:, own]
+    return relinked(own, model.hop2, hop1, own_hop1) + weight * other_hop1
 
 
 @dataclasses.dataclass(frozen=True)
-class Hints:
-    """The fast surrogate's view of one state. Each method returns `[candidates, hints]`."""
+class Features:
+    """The fast surrogate's view of one state. Each method returns `[candidates, features]`."""
 
     problem: InjectionProblem
     task: Task
@@ -64,18 +65,18 @@ class Hints:
         budget, labels = self.problem.budget, self._labels
         injected = slice(budget.real, None)
         predicted = jax.nn.softmax(self.fit.hop2[:, injected], axis=0)
-        pull = self.influence.adjoint.hop2[:, injected]
+        grad = self.influence.adjoint.hop2[:, injected]
         links = self.task.edits.degree[injected] - 1
-        own_pull = (pull * labels).sum(axis=0)
+        own_grad = (grad * labels).sum(axis=0)
         return _table(
             2 * links / jnp.maximum(budget.caps, 1),
             2 * jax.lax.rsqrt(links + 1),
             links == 0,
             labels.mean(axis=1) @ labels,
             2 * (predicted * labels).sum(axis=0),
-            _squash(own_pull / 4),
-            _squash((pull.max(axis=0) - own_pull) / 4),
-            _squash((pull * (labels - predicted)).sum(axis=0) / 2),
+            _squash(own_grad / 4),
+            _squash((grad.max(axis=0) - own_grad) / 4),
+            _squash((grad * (labels - predicted)).sum(axis=0) / 2),
             _squash(self.influence.dilution[injected]),
         )
 
@@ -85,12 +86,12 @@ class Hints:
         degree, only_source = task.edits.degree, source[None]
         target = jax.nn.one_hot(label[None], task.num_classes, axis=0)
         score = _after_link(fit, degree, only_source, EVERY_NODE)
-        pull = _after_link(adjoint, degree, only_source, EVERY_NODE)
+        grad = _after_link(adjoint, degree, only_source, EVERY_NODE)
         predicted = softmax(score)
         predicted_now = jax.nn.softmax(fit.hop2[:, only_source], axis=0)
-        # What the source teaches the model: its error, along the direction that does damage.
-        lesson = class_sum(pull * (target - predicted))
-        lesson_now = (adjoint.hop2[:, only_source] * (target - predicted_now)).sum()
+        # The source's influence as a training node: its residual, times the objective's gradient.
+        effect = class_sum(grad * (target - predicted))
+        effect_now = (adjoint.hop2[:, only_source] * (target - predicted_now)).sum()
 
         def correct(scores: Array) -> Array:
             soft = softmax(scores / self.problem.surrogate.temperature)
@@ -100,10 +101,10 @@ class Hints:
         correct_after = correct(_after_link(fit, degree, EVERY_NODE, only_source))
         return _table(
             _squash(self.influence.edge_gains(task.edits, fit, only_source)[0]),
-            _squash(lesson - lesson_now),
+            _squash(effect - effect_now),
             _squash(self.influence.dilution),
-            _squash((class_max(pull) - pull[label]) / 4),
-            _squash((pull[label] - adjoint.hop2[label, source]) / 2),
+            _squash((class_max(grad) - grad[label]) / 4),
+            _squash((grad[label] - adjoint.hop2[label, source]) / 2),
             4 * (predicted[label] - predicted_now[label, 0]),
             2 * (correct_now - correct_after),
             correct_now,
@@ -117,9 +118,9 @@ class Hints:
         """For relabelling `source`, once it is linked to `partner`."""
         link = self.task.edits.degree, source[None], partner[None]
         predicted = jax.nn.softmax(_after_link(self.fit, *link)[:, 0])
-        pull = _after_link(self.influence.adjoint, *link)[:, 0]
+        grad = _after_link(self.influence.adjoint, *link)[:, 0]
         return _table(
-            _squash((pull - pull[label]) / 2),
+            _squash((grad - grad[label]) / 2),
             2 * (predicted - predicted[label]),
             jnp.arange(self.task.num_classes) == label,
             self._labels.mean(axis=1),

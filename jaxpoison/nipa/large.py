@@ -1,4 +1,4 @@
-"""What NIPA needs on a large graph: a miniature to learn on, and its policy as a chooser."""
+"""What NIPA needs on a large graph: a coarsened graph to learn on, and a way to play the policy."""
 
 import dataclasses
 from typing import Any
@@ -12,19 +12,19 @@ from jaxpoison._utils.seeding import host_rng
 from jaxpoison.graph.attacks.coarsening import coarsen
 from jaxpoison.graph.attacks.context import AttackContext
 from jaxpoison.graph.attacks.problem import InjectionProblem, SearchState
+from jaxpoison.hdqn import QNetwork
 from jaxpoison.hdqn.acting import decide
 from jaxpoison.nipa.config import Config
 from jaxpoison.nipa.environment import Environment, Rules, State
-from jaxpoison.nipa.network import Network
 
-# Enough edges to learn from, and few enough to be quick.
+# Set by hand: enough edges to learn from, and few enough to be quick.
 FEWEST_EDGES, MOST_EDGES, FEWEST_NODES = 100, 400, 10
 
 
 def coarsened_attack(
     context: AttackContext, problem: InjectionProblem, cfg: Config
 ) -> tuple[AttackContext, Config]:
-    """The same attack on a miniature."""
+    """The same attack on a coarsened graph."""
     graph = coarsen(
         host_rng(context.search_key), context.graph, np.asarray(problem.objective.beliefs)
     )
@@ -41,7 +41,7 @@ class PolicyChooser:
     """A `grouped_search.Chooser` that follows a policy, without exploration."""
 
     rules: Rules
-    network: Network
+    network: QNetwork
 
     def __call__(
         self, policy: Any, problem: InjectionProblem, now: SearchState, recent_reward: Array

@@ -1,4 +1,4 @@
-"""The state representation of Eq. 11 and 12, and the three heads of Eq. 13, 15 and 17."""
+"""The NIPA paper's state representation (Eq. 11 and 12) and heads (Eq. 13, 15 and 17)."""
 
 import dataclasses
 import functools
@@ -42,7 +42,7 @@ class Encoder(nn.Module):
 
     @nn.compact
     def __call__(self, task: Task, situation: Situation) -> Encoding:
-        state, nodes, labels = [situation.hints], None, None
+        state, nodes, labels = [situation.features], None, None
         if situation.edges is not None:
             nodes = Structure2Vec(self.hidden)(task, situation.edges)
             state.append(nodes.mean(axis=0))
@@ -56,9 +56,9 @@ class Encoder(nn.Module):
 
 
 def _head_inputs(level: int, encoding: Encoding, options: Options) -> tuple[Array, Array]:
-    context, candidates = [encoding.state], [options.candidates.hints]
+    context, candidates = [encoding.state], [options.candidates.features]
     if options.given is not None:
-        context.append(options.given.hints)
+        context.append(options.given.features)
         if encoding.nodes is not None:
             context.append(encoding.nodes[options.given.ids])
     embeddings = encoding.labels if level == LABEL_LEVEL else encoding.nodes
@@ -69,12 +69,31 @@ def _head_inputs(level: int, encoding: Encoding, options: Options) -> tuple[Arra
 
 @dataclasses.dataclass(frozen=True)
 class Network:
-    """An `hdqn.QNetwork`: one encoder under a head for each level."""
+    """NIPA's `hdqn.QNetwork`: one encoder under a head for each level.
 
-    hidden: int
+    Attributes:
+        hidden: the width of the encoders and of the default head.
+        head: a Flax module to use in place of `hdqn.Head`. Each level gets its own weights.
+    """
+
+    hidden: int = 32
+    head: Any = None
+
+    @property
+    def _head(self) -> Any:
+        return Head(self.hidden) if self.head is None else self.head
 
     @functools.partial(jax.jit, static_argnums=0)
     def init(self, key: Array, env: Environment) -> dict[str, Any]:
+        """Draw fresh weights.
+
+        Args:
+            key: a random key.
+            env: the environment, which sets the shapes.
+
+        Returns:
+            The weights: an untrained policy.
+        """
         state = env.reset(key, jnp.array(RANDOM_START))
         encoder_key, *head_keys = jax.random.split(key, env.levels + 1)
         encoding, encoder = Encoder(self.hidden).init_with_output(
@@ -83,12 +102,33 @@ class Network:
         heads = []
         for level, head_key in enumerate(head_keys):
             options = env.options(state, (jnp.array(0),) * level)
-            heads.append(Head(self.hidden).init(head_key, *_head_inputs(level, encoding, options)))
+            heads.append(self._head.init(head_key, *_head_inputs(level, encoding, options)))
         return {"encoder": encoder, "heads": heads}
 
     def encode(self, params: Any, env: Environment, situation: Situation) -> Any:
+        """Do the work that all levels share.
+
+        Args:
+            params: the weights.
+            env: the environment.
+            situation: from `Environment.situation`.
+
+        Returns:
+            The encoding that `values` takes.
+        """
         return Encoder(self.hidden).apply(params["encoder"], env.problem.task, situation)
 
     def values(self, params: Any, level: int, encoding: Encoding, options: Options) -> Any:
+        """Score one level's candidates.
+
+        Args:
+            params: the weights.
+            level: the level, from 0.
+            encoding: from `encode`.
+            options: from `Environment.options`.
+
+        Returns:
+            `[actions]` Q-values.
+        """
         inputs = _head_inputs(level, encoding, options)
-        return Head(self.hidden).apply(params["heads"][level], *inputs)
+        return self._head.apply(params["heads"][level], *inputs)

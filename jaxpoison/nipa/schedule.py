@@ -11,9 +11,10 @@ from jaxpoison.nipa.config import Config
 from jaxpoison.nipa.environment import RANDOM_START
 
 # Learning needs a number of updates, not of episodes, and there is one update for each step.
+# The counts are set by hand.
 USUAL_UPDATES = 3200
 FEWEST_ROUNDS, MOST_ROUNDS = 4, 40
-HINTS = 14  # numbers for each candidate
+FEATURES = 14  # numbers for each candidate
 
 
 def schedule(cfg: Config, context: AttackContext) -> tuple[int, int]:
@@ -39,7 +40,7 @@ def search_needs(cfg: Config, context: AttackContext) -> dict[str, float]:
     """Bytes, by the setting that would shrink them."""
     graph, budget, learning = context.graph, context.budget, cfg.learning
     nodes, features = budget.real + budget.nodes, graph.features.shape[1]
-    episode = len(graph.classes) * (24 * nodes + 8 * features) + (HINTS + cfg.hidden) * nodes
+    episode = len(graph.classes) * (24 * nodes + 8 * features) + (FEATURES + cfg.hidden) * nodes
     if budget.groups:
         return {
             "use fewer classes or nodes": 8.0 * context.long_episodes * (episode + budget.pairs)
@@ -48,7 +49,7 @@ def search_needs(cfg: Config, context: AttackContext) -> dict[str, float]:
     if cfg.surrogate != "linear" and isinstance(cfg.model, Model):
         episode += cfg.model.numbers(graph)
     candidates = min(3 * (learning.shortlist or nodes), nodes + 2 * budget.nodes)
-    transition = candidates * (HINTS if cfg.hints else 2) + 4 * budget.edges * cfg.structure2vec
+    transition = candidates * (FEATURES if cfg.hints else 2) + 4 * budget.edges * cfg.structure2vec
     update = cfg.hidden * (2 * candidates + 8 * nodes * cfg.structure2vec) + transition
     numbers = {
         "lower batch": batch * episode,

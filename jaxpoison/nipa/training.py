@@ -1,4 +1,4 @@
-"""Algorithm 1: train the agent, and keep its best episode."""
+"""Algorithm 1 of the NIPA paper: train the agent, and keep its best episode."""
 
 import dataclasses
 from typing import Any, NamedTuple
@@ -13,29 +13,30 @@ from jaxpoison._utils.checkpoints import Checkpoint, Folder
 from jaxpoison._utils.drivers import single_precision
 from jaxpoison._utils.errors import require
 from jaxpoison._utils.logging import progress_bar
+from jaxpoison._utils.sharding import to_host
 from jaxpoison.graph.attacks import grouped_search
 from jaxpoison.graph.attacks.context import AttackContext
 from jaxpoison.graph.attacks.perturbation import AttackResult
 from jaxpoison.graph.attacks.problem import InjectionProblem
 from jaxpoison.graph.attacks.selection import best_plan, best_poison, judge
 from jaxpoison.graph.data.convert import GraphLike
-from jaxpoison.hdqn.network import Policy, require_fit, require_kind
-from jaxpoison.nipa.config import Config
+from jaxpoison.hdqn.network import Policy, chosen_network, first_policy, require_kind
+from jaxpoison.nipa.config import Config, require_config
 from jaxpoison.nipa.environment import Environment, Rules
 from jaxpoison.nipa.large import PolicyChooser, coarsened_attack
 from jaxpoison.nipa.network import Network
 from jaxpoison.nipa.schedule import schedule, search_needs, starts
 
 POLICY_ADVICE = (
-    "use the labelled, choose_labels, hints, structure2vec and label_encoder that it was trained "
-    "with; structure2vec also ties it to the number of features, and label_encoder to the numbers "
-    "of classes and injected nodes"
+    "use the network, labelled, choose_labels, hints, structure2vec and label_encoder that it was "
+    "trained with; structure2vec also ties it to the number of features, and label_encoder to the "
+    "numbers of classes and injected nodes"
 )
 
 
 @dataclasses.dataclass(frozen=True)
 class History:
-    """For each episode, in the order of play. On a large graph, they are the miniature's.
+    """Arrays by episode, in the order of play. On a large graph, those of the coarsened one.
 
     Attributes:
         objective: the error rate of the episode's last surrogate, by the attacker's objective.
@@ -52,11 +53,12 @@ class History:
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Result(AttackResult):
-    """The poison, with the agent that found it.
+    """All the fields of `AttackResult`, and the agent that found the poison.
 
     Attributes:
         objective: the error rate that the attacker expects of a model trained on the poison.
-        policy: the trained Q-network's parameters.
+        policy: the trained Q-network's weights, which `attack` and `save_policy` take.
+        history: the objective, return, exploration rate and loss of each episode.
     """
 
     objective: float
@@ -83,19 +85,44 @@ def train(
     progress: bool = False,
     checkpoint: Folder = None,
 ) -> Result:
-    """Learn to poison `graph` by injecting labelled nodes. Test labels are never used.
+    """Learn to poison a graph by injecting labelled nodes. Test labels are never used.
 
-    It learns on from `policy`, if given. Progress is saved in the folder `checkpoint`, and the same
-    call goes on from there.
+    Args:
+        key: a random key. On a CPU, one key gives one poison.
+        graph: the clean graph: a `Graph`, or a jraph, PyG or NetworkX graph.
+        cfg: the budget and threat model, and the agent's settings.
+        policy: a trained policy to go on learning from.
+        progress: show a progress bar.
+        checkpoint: a folder in which progress is saved; the same call resumes from it.
+
+    Returns:
+        The best episode's `poison`, the trained `policy`, and the `history` of training.
+
+    Example:
+        >>> cfg = jaxpoison.nipa.Config(ratio=0.03, episodes=32, finalists=3)
+        >>> result = jaxpoison.nipa.train(key, graph, cfg)
+        >>> jaxpoison.inject(graph, result.poison).num_nodes - graph.num_nodes
+        9
     """
-    _require_config(cfg)
+    require_config(cfg)
     return _search(AttackContext.of(key, graph, cfg), cfg, policy, progress, checkpoint)
 
 
+@single_precision
 def train_without_labels(
     key: Array, graph: GraphLike, cfg: Config = Config(), **options: Any
 ) -> Result:
-    """NIPA-w/o: the agent places edges, but the injected nodes keep their random labels."""
+    """NIPA-w/o: the agent places edges, but the injected nodes keep their random labels.
+
+    Args:
+        key: a random key. On a CPU, one key gives one poison.
+        graph: the clean graph: a `Graph`, or a jraph, PyG or NetworkX graph.
+        cfg: as in `train`; its `choose_labels` is ignored.
+        **options: `policy`, `progress` and `checkpoint`, as in `train`.
+
+    Returns:
+        The same as `train`.
+    """
     return train(key, graph, dataclasses.replace(cfg, choose_labels=False), **options)
 
 
@@ -109,8 +136,27 @@ def attack(
     progress: bool = False,
     checkpoint: Folder = None,
 ) -> Result:
-    """Attack with a trained `policy` and no learning: one batch, or `cfg.episodes` episodes."""
-    _require_config(cfg)
+    """Attack with a trained policy and no learning.
+
+    Args:
+        key: a random key. On a CPU, one key gives one poison.
+        graph: the clean graph: a `Graph`, or a jraph, PyG or NetworkX graph.
+        policy: from a result of `train`, or from `load_policy`.
+        cfg: as in `train`, with the policy's network settings. It plays `cfg.episodes` episodes,
+            or one batch if that is None.
+        progress: show a progress bar.
+        checkpoint: a folder in which progress is saved; the same call resumes from it.
+
+    Returns:
+        The same as `train`, with the policy unchanged.
+
+    Example:
+        >>> cfg = jaxpoison.nipa.Config(ratio=0.03, episodes=32, finalists=3)
+        >>> policy = jaxpoison.nipa.train(key, graph, cfg).policy
+        >>> len(jaxpoison.nipa.attack(jax.random.key(1), graph, policy, cfg).poison.labels)
+        9
+    """
+    require_config(cfg)
     require(policy is not None, "policy is not a NIPA policy")
     context = AttackContext.of(key, graph, cfg)
     cfg = dataclasses.replace(cfg, learning=cfg.learning.frozen())
@@ -120,24 +166,15 @@ def attack(
     return _search(context, cfg, policy, progress, checkpoint, learns=False)
 
 
-def new_trainer(
-    key: Array,
-    problem: InjectionProblem,
-    cfg: Config,
-    policy: Policy | None = None,
-    checkpoint: Checkpoint | None = None,
-) -> hdqn.Trainer:
-    """An agent in NIPA's environment, untrained unless it is given a `policy`."""
-    env, network = Environment(problem, Rules.of(cfg)), Network(cfg.hidden)
-    if policy is None:
-        policy = network.init(key, env)
-    else:
-        require_fit(policy, jax.eval_shape(network.init, key, env), POLICY_ADVICE)
-    return hdqn.Trainer(env, network, policy, cfg.learning, checkpoint)
-
-
-def _require_config(cfg: Config) -> None:
-    require(isinstance(cfg, Config), f"cfg must be a nipa.Config, not {type(cfg).__name__}")
+def new_agent(
+    key: Array, problem: InjectionProblem, cfg: Config, policy: Policy | None = None
+) -> tuple[Environment, hdqn.QNetwork, Policy]:
+    """NIPA's environment, Q-network and weights, which are fresh unless a `policy` is given."""
+    env, network = (
+        Environment(problem, Rules.of(cfg)),
+        chosen_network(cfg.network, Network, cfg.hidden),
+    )
+    return env, network, first_policy(key, network, env, policy, POLICY_ADVICE)
 
 
 def _search(
@@ -148,7 +185,7 @@ def _search(
     checkpoint: Folder,
     learns: bool = True,
 ) -> Result:
-    if policy is not None:
+    if policy is not None and cfg.network is None:
         require_kind(policy, "NIPA", {"encoder", "heads"}, cfg.hidden)
     context.require_room("nipa", search_needs(cfg, context))
     with progress_bar("nipa", 0, progress) as bar:
@@ -188,7 +225,7 @@ def _learn(
     bar.reset(steps := rounds * batch * context.budget.edges)
     init_key, *round_keys = jax.random.split(context.search_key, rounds + 1)
     saved = Checkpoint(checkpoint, "nipa", context, cfg, policy)
-    trainer = new_trainer(init_key, problem, cfg, policy, saved)
+    trainer = hdqn.Trainer(*new_agent(init_key, problem, cfg, policy), cfg.learning, saved)
     labels = starts(cfg, problem, rounds * batch).reshape(rounds, batch)
     epsilons = cfg.learning.epsilons(rounds, batch)
     with saved:
@@ -212,14 +249,14 @@ def _play_large(
     checkpoint: Folder,
     learns: bool,
 ) -> _Played:
-    """Learn on a miniature, and play the policy on the whole graph."""
+    """Learn on a coarsened graph, and play the policy on the whole graph."""
     if learns:
-        bar.set_postfix_str("learning on a miniature")
+        bar.set_postfix_str("learning on a coarsened graph")
         small, small_cfg = coarsened_attack(context, problem, cfg)
         small.require_room("nipa", search_needs(small_cfg, small))
         before = _learn(small, small.problem(), small_cfg, policy, bar, checkpoint)
     else:
-        policy = new_trainer(context.search_key, problem, cfg, policy).params
+        policy = to_host(new_agent(context.search_key, problem, cfg, policy)[2])
         before = _Played(None, None, policy, History(*np.zeros((4, 0))), 0, 0.0)
     bar.set_postfix_str("attacking the whole graph")
     bar.reset(steps := context.long_episodes * context.budget.edges)
@@ -227,8 +264,8 @@ def _play_large(
     labels = [
         *map(Environment(problem, Rules.of(cfg)).labels, keys, starts(cfg, problem, len(keys)))
     ]
-    saved = Checkpoint(checkpoint, "strides", context, cfg, before.policy)
-    chooser = PolicyChooser(Rules.of(cfg), Network(cfg.hidden))
+    saved = Checkpoint(checkpoint, "grouped", context, cfg, before.policy)
+    chooser = PolicyChooser(Rules.of(cfg), chosen_network(cfg.network, Network, cfg.hidden))
     plans, scores = grouped_search.play(
         problem, chooser, before.policy, np.stack(labels), saved, bar.update
     )

@@ -8,6 +8,7 @@ from jax import Array
 
 from jaxpoison import hdqn
 from jaxpoison._utils.errors import require, require_choice, require_counts
+from jaxpoison.hdqn.network import require_network
 from jaxpoison.kg.attacks.config import AttackConfig
 
 Credit = Literal["shared", "last"]
@@ -19,20 +20,33 @@ LEARNING = hdqn.Config(
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Config(AttackConfig):
-    """The threat model of `kg.AttackConfig`, and the agent that searches within it."""
+    """RATA's settings: all the fields of `kg.AttackConfig`, and those of the agent.
+
+    The defaults were chosen with validation facts as targets. Symbols are those of the RATA paper
+    (Banerjee et al., 2021).
+
+    Attributes:
+        episodes: training episodes for each target; the paper's e.
+        credit: `"shared"` splits the final reward among the facts by their marginal gains, and
+            `"last"` pays it all on the last step.
+        may_stop: let the agent end an episode while budget is left.
+        length_bonus: the ε of the reward's length factor, 1 - 1/T + ε.
+        reward: your own final reward: a JAX function of the gain in logits, the number of facts
+            and their risk.
+        hidden: the width of the heads.
+        network: a Flax module to use for each head, which maps a `[width]` context and
+            `[actions, features]` candidates to `[actions]` Q-values; or a whole `hdqn.QNetwork`
+            with an `init(key, env)`. None is `Network(hidden)`.
+        learning: how the agent explores and learns.
+    """
 
     episodes: int = 100
-    """The paper's e: training episodes for each target."""
     credit: Credit = "shared"
-    """Share the final reward among the facts by what each earned, or pay it all on the last."""
     may_stop: bool = True
-    """Let the agent end an episode while budget is left."""
     length_bonus: float = 0.5
-    """The ε of the reward's length factor, 1 - 1/T + ε."""
     reward: Reward | None = None
-    """Your own final reward: a JAX function of the gain in logits, the facts and their risk."""
     hidden: int = 32
-    """The width of the heads."""
+    network: Any = None
     learning: hdqn.Config = dataclasses.field(default_factory=lambda: LEARNING)
 
     def __post_init__(self) -> None:
@@ -41,10 +55,22 @@ class Config(AttackConfig):
         require_choice(self, "credit", Credit)
         require(0 <= self.length_bonus < 1, f"length_bonus must be in [0, 1): {self.length_bonus}")
         require(self.reward is None or callable(self.reward), "reward must be a function")
+        require_network(self.network)
         self.learning.check()
 
     @classmethod
     def paper(cls, **changes: Any) -> Self:
-        """The paper's episode: it spends until nothing fits, and only its last step is paid."""
+        """The paper's episode: it spends until nothing fits, and only its last step is paid.
+
+        Args:
+            **changes: fields to set differently.
+
+        Returns:
+            The config.
+        """
         settings: dict[str, Any] = {"credit": "last", "may_stop": False}
         return cls(**settings | changes)
+
+
+def require_config(cfg: Config) -> None:
+    require(isinstance(cfg, Config), f"cfg must be a rata.Config, not {type(cfg).__name__}")

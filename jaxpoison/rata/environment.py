@@ -7,23 +7,30 @@ from typing import NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import struct
 from jax import Array
 
+from jaxpoison._utils.drivers import single_precision
 from jaxpoison._utils.errors import require
 from jaxpoison.hdqn import Options
+from jaxpoison.kg.attacks.budget import conclude
+from jaxpoison.kg.attacks.context import AttackContext
+from jaxpoison.kg.attacks.perturbation import Additions
+from jaxpoison.kg.data.graph import KnowledgeGraph
+from jaxpoison.kg.models.victim import Victim
 from jaxpoison.kg.surrogate.oracle import LocalFacts, Oracle
 from jaxpoison.rata import features
-from jaxpoison.rata.config import Config, Reward
+from jaxpoison.rata.config import Config, Reward, require_config
 from jaxpoison.rata.features import STOP, State
-from jaxpoison.rata.pools import TINY, Pool
+from jaxpoison.rata.pools import TINY, Candidates, Pool, second_model
 
 HEAD_LEVEL, RELATION_LEVEL, TAIL_LEVEL = range(3)
 
 
 class Outcome(NamedTuple):
     chosen: Array  # [horizon] places in the pool, then -1
-    gain: Array  # how far the oracle's score moved the wanted way
+    gain: Array  # how far the oracle's score moved towards the goal
 
 
 class Rules(struct.PyTreeNode):
@@ -54,34 +61,134 @@ class Rules(struct.PyTreeNode):
 
 
 class Environment(struct.PyTreeNode):
-    """An `hdqn.Problem`. An episode starts from the number of a pool."""
+    """Adding facts as an `hdqn.Problem`. Build one with `Environment.create`.
+
+    An episode attacks one target. An action is an end of the target (0 for its head, 1 for its
+    tail, 2 to stop), a directed relation, and a fact on the target's shortlist. `reset`, `options`,
+    `step` and `finish` are pure and written for one episode, so they work under `jit`, `vmap` and
+    `scan`. A fact that is used or over budget ends the episode, and later steps change nothing.
+
+    Attributes:
+        rules: the settings of the reward and the budget.
+        oracle: estimates a target's score after retraining.
+        pools: each target's candidate facts, stacked.
+        unpoisoned: the oracle's score for each target with nothing added.
+        candidates: the host's data behind `poison`.
+
+    Example:
+        >>> cfg = jaxpoison.rata.Config(targets=12, most_facts=10, shortlist=64, budget=1.5)
+        >>> env = jaxpoison.rata.Environment.create(key, kg, cfg)
+        >>> state, chosen = env.reset(key, 0), ()
+        >>> for _ in range(env.levels):
+        ...     chosen += (jax.jit(env.options)(state, chosen).legal.argmax(),)
+        >>> state, reward = jax.jit(env.step)(key, state, chosen)
+        >>> env.poison(state).facts.shape
+        (1, 3)
+    """
 
     rules: Rules
     oracle: Oracle
     pools: Pool
-    unpoisoned: Array  # the oracle's score for each pool's target with nothing added
+    unpoisoned: Array
+    candidates: Candidates | None = struct.field(pytree_node=False, default=None, repr=False)
 
     @classmethod
-    def of(cls, rules: Rules, oracle: Oracle, pools: Pool) -> Self:
-        return cls(rules, oracle, pools, _unpoisoned(oracle, pools))
+    @single_precision
+    def create(
+        cls,
+        key: Array,
+        kg: KnowledgeGraph,
+        cfg: Config = Config(),
+        *,
+        victim: Victim | None = None,
+        stand_in: Victim | None = None,
+    ) -> "Environment":
+        """Build the environment in which `rata.train` searches, given the same arguments.
+
+        Args:
+            key: a random key, which draws the targets and trains the clean models.
+            kg: the clean knowledge graph.
+            cfg: the targets, budget and reward.
+            victim: the clean model that prices facts, if it is already trained.
+            stand_in: the clean model that the oracle refits, if it is already trained.
+
+        Returns:
+            The environment, for all the targets.
+        """
+        require_config(cfg)
+        context = AttackContext.of(key, kg, cfg, victim)
+        candidates = Candidates.of(context, second_model(context, stand_in))
+        env = environment_of(candidates, cfg, np.arange(len(context.targets)))
+        return env.replace(candidates=candidates)
+
+    @single_precision
+    def poison(self, state: State) -> Additions:
+        """Turn episodes into a poison.
+
+        Args:
+            state: one episode's state, or a batch of states for different targets.
+
+        Returns:
+            The facts that they added. Targets without an episode get none.
+        """
+        assert self.candidates, "the environment must come from Environment.create"
+        rows, chosen = np.ravel(state.start), np.full((len(self.targets), self.horizon), -1)
+        is_valid = len(np.intersect1d(rows, range(len(chosen)))) == len(rows)
+        require(is_valid, f"each episode must start from another target, 0 to {len(chosen) - 1}")
+        chosen[rows] = np.reshape(state.chosen, (len(rows), -1))
+        found = self.candidates
+        return conclude(found.context, found.budgets, found.facts(chosen)).poison
+
+    @property
+    def targets(self) -> Array:
+        """`[targets, 3]` ids of the facts under attack."""
+        return self.pools.target
 
     @property
     def levels(self) -> int:
+        """Choices in one action."""
         return 3
 
     @property
     def horizon(self) -> int:
+        """The most steps in an episode: `cfg.most_facts`."""
         return self.rules.horizon
 
-    def reset(self, key: Array, start: Array) -> State:
+    def reset(self, key: Array, start: Array | int) -> State:
+        """Start an episode, with no fact added.
+
+        Args:
+            key: unused, since episodes are deterministic.
+            start: the row of `targets` to attack.
+
+        Returns:
+            The first state.
+        """
         pool = jax.tree.map(lambda leaf: leaf[start], self.pools)
-        return State.first(start, pool, self.horizon)
+        return State.first(jnp.asarray(start), pool, self.horizon)
 
     def situation(self, state: State) -> Array:
+        """Observe a state.
+
+        Args:
+            state: the current state.
+
+        Returns:
+            A vector of features of the target, the budget left and the facts added.
+        """
         return features.of_state(state)
 
-    def options(self, state: State, chosen: tuple[Array, ...]) -> Options:
-        pool, level = state.pool, len(chosen)
+    def options(self, state: State, chosen: tuple[Array, ...] = ()) -> Options:
+        """List the actions at level `len(chosen)`.
+
+        Args:
+            state: the current state.
+            chosen: this step's choices at the earlier levels.
+
+        Returns:
+            The candidates' features, and `legal`, the action mask.
+        """
+        pool, level, chosen = state.pool, len(chosen), tuple(map(jnp.asarray, chosen))
         legal = state.unused & (pool.risk <= state.left) & ~state.stopped
         if level == HEAD_LEVEL:
             members = legal[None] & (pool.side[None] == jnp.arange(STOP + 1)[:, None])
@@ -101,19 +208,47 @@ class Environment(struct.PyTreeNode):
         return Options(features.of_head(state, chosen[0]), rows * ~stopping, legal)
 
     def step(self, key: Array, state: State, chosen: tuple[Array, ...]) -> tuple[State, Array]:
+        """Add one fact, or stop.
+
+        Args:
+            key: unused, since episodes are deterministic.
+            state: the current state.
+            chosen: a legal choice for each level.
+
+        Returns:
+            The next state, and a reward of 0: `finish` pays it all.
+        """
         fact, zero = chosen[TAIL_LEVEL], jnp.zeros((), jnp.float32)
         fits = state.unused[fact] & (state.pool.risk[fact] <= state.left)
         adds = fits & ~state.stopped & (chosen[HEAD_LEVEL] != STOP)
         return state.after(fact, adds, self.rules.risks_add), zero
 
     def finish(self, state: State) -> tuple[Outcome, Array]:
+        """Score an episode with the oracle.
+
+        Args:
+            state: its last state.
+
+        Returns:
+            The `chosen` facts and their `gain`; and the reward, as `[horizon]` shares under
+            `credit="shared"` or else as one number.
+        """
         # One episode's refit fits in a CPU's cache; a batch of them does not.
         one_by_one = jax.default_backend() == "cpu"
-        settle = jax.custom_batching.sequential_vmap(_settle) if one_by_one else _settle
-        return settle(self, state)
+        score = (
+            jax.custom_batching.sequential_vmap(_score_episode) if one_by_one else _score_episode
+        )
+        return score(self, state)
 
 
-def _settle(env: Environment, state: State) -> tuple[Outcome, Array]:
+def environment_of(candidates: Candidates, cfg: Config, rows: np.ndarray) -> Environment:
+    """For the targets in `rows`. It holds nothing of the host, so all runs share compiled code."""
+    context, oracle, pools = candidates.context, candidates.oracle, candidates.pools(rows)
+    rules = Rules.of(cfg, context.victim.slope, len(context.kg.relations))
+    return Environment(rules, oracle, pools, _unpoisoned(oracle, pools))
+
+
+def _score_episode(env: Environment, state: State) -> tuple[Outcome, Array]:
     pool, rules, added = state.pool, env.rules, jnp.float32(state.chosen >= 0)
 
     def gain_with(weights: Array) -> Array:
@@ -132,9 +267,9 @@ def _settle(env: Environment, state: State) -> tuple[Outcome, Array]:
         gain = gain_with(added)
         return Outcome(state.chosen, gain * (length > 0)), rules.pay(gain, length, risk)
     gain, margins = jax.value_and_grad(gain_with)(added)
-    paid, worth = jax.value_and_grad(rules.pay)(gain, length, risk)
+    paid, reward_slope = jax.value_and_grad(rules.pay)(gain, length, risk)
     # Each fact gets its marginal gain. What those leave unexplained is shared by their size.
-    margins, sizes = worth * margins * added, (jnp.abs(margins) + TINY) * added
+    margins, sizes = reward_slope * margins * added, (jnp.abs(margins) + TINY) * added
     shares = margins + (paid - margins.sum()) * sizes / jnp.maximum(sizes.sum(), TINY)
     return Outcome(state.chosen, gain * (length > 0)), shares
 

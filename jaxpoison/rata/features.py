@@ -1,6 +1,7 @@
 """An episode's state, and what the heads see of it.
 
-No hint names an entity or a relation, so one policy serves any target.
+No feature names an entity or a relation, so one policy serves any target. The constant factors and
+clipping bounds are set by hand, to bring each feature to a size of about 1.
 """
 
 from typing import NamedTuple
@@ -22,12 +23,12 @@ class State(NamedTuple):
     stopped: Array
     counts: Array  # [2]: facts added to each of the target's entities
     strengths: Array  # [2]: the sum of their strengths
-    drift: Array  # [2, dimensions]: the sum of their pulls, the riskier weighing more
+    drift: Array  # [2, dimensions]: the sum of their unit gradients, the riskier weighing more
 
     @classmethod
     def first(cls, start: Array, pool: Pool, horizon: int) -> "State":
         chosen, pair = jnp.full(horizon, -1, jnp.int32), jnp.zeros(2, jnp.float32)
-        drift = jnp.zeros((2, len(pool.pulls)), jnp.float32)
+        drift = jnp.zeros((2, len(pool.gradients)), jnp.float32)
         unused = jnp.isfinite(pool.risk)
         return cls(start, pool, chosen, unused, pool.budget, jnp.array(False), pair, pair, drift)
 
@@ -36,7 +37,7 @@ class State(NamedTuple):
         pool, count = self.pool, self.counts.sum()
         on_side = (jnp.arange(2) == pool.side[fact]) & adds
         risk = jnp.where(adds, pool.risk[fact], 0)
-        pull = (0.2 + jnp.sqrt(risk.clip(max=1))) * pool.pulls[:, fact]
+        gradient = (0.2 + jnp.sqrt(risk.clip(max=1))) * pool.gradients[:, fact]
         return self._replace(
             chosen=jnp.where((jnp.arange(len(self.chosen)) == count) & adds, fact, self.chosen),
             unused=self.unused & (jnp.arange(len(self.unused)) != fact),
@@ -44,7 +45,7 @@ class State(NamedTuple):
             stopped=~adds,
             counts=self.counts + on_side,
             strengths=self.strengths + on_side * pool.strength[fact],
-            drift=self.drift + on_side[:, None] * pull[None],
+            drift=self.drift + on_side[:, None] * gradient[None],
         )
 
     @property
@@ -60,7 +61,7 @@ def of_state(state: State) -> Array:
         jnp.log1p(state.left.clip(max=1e3)),
         jnp.log(state.left.clip(1e-3, 1e3)) / 4,
     ]
-    return jnp.concatenate([jnp.stack(progress), pool.about, *_of_ends(state).T])
+    return jnp.concatenate([jnp.stack(progress), pool.target_features, *_of_ends(state).T])
 
 
 def of_head(state: State, head: Array) -> Array:
@@ -93,14 +94,14 @@ def of_groups(state: State, members: Array) -> Array:
 
 def of_facts(state: State) -> Array:
     cost = state.pool.risk.clip(max=1)
-    return jnp.vstack([state.pool.hints, cost[None], jnp.stack(_measures(state)[1:])]).T
+    return jnp.vstack([state.pool.features, cost[None], jnp.stack(_measures(state)[1:])]).T
 
 
 def _of_ends(state: State) -> Array:
-    """`[2, hints]` for the target's head and tail."""
+    """`[2, features]` for the target's head and tail."""
     drift = jnp.sqrt(jnp.square(state.drift).sum(axis=1))
     sums = [jnp.log1p(state.counts) / 2, jnp.arcsinh(state.strengths) / 2, jnp.log1p(drift)]
-    return jnp.stack([state.pool.about[:2], *sums], axis=1)
+    return jnp.stack([state.pool.target_features[:2], *sums], axis=1)
 
 
 def _measures(state: State) -> tuple[Array, ...]:
@@ -111,7 +112,8 @@ def _measures(state: State) -> tuple[Array, ...]:
     overspend = jnp.log(spend * state.steps_left + 0.05) / 2
     heading = state.drift / jnp.sqrt(jnp.square(state.drift).sum(axis=1, keepdims=True) + 0.25)
     head, tail = (
-        sum(weight * row for weight, row in zip(end, pool.pulls, strict=True)) for end in heading
+        sum(weight * row for weight, row in zip(end, pool.gradients, strict=True))
+        for end in heading
     )
     own, other = jnp.where(pool.side == 0, head, tail), jnp.where(pool.side == 0, tail, head)
     return pool.strength, spend, overspend, own, other

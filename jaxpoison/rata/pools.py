@@ -1,34 +1,40 @@
 """Each target's candidate facts as arrays of one shape, with what the heads see of them."""
 
+import dataclasses
 import functools
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxpoison.kg.attacks.context import AttackContext
-from jaxpoison.kg.attacks.shortlist import Prospects, Shortlist
+from jaxpoison._utils.checkpoints import Folder
+from jaxpoison._utils.seeding import host_rng
+from jaxpoison.kg.attacks.budget import target_budgets
+from jaxpoison.kg.attacks.context import SEARCH, STAND_IN, AttackContext, check_victim
+from jaxpoison.kg.attacks.shortlist import Prospects, Shortlist, shortlists
 from jaxpoison.kg.models.scoring import Embeddings, Model
-from jaxpoison.kg.surrogate.oracle import LocalFacts
+from jaxpoison.kg.models.train import fit
+from jaxpoison.kg.models.victim import Victim
+from jaxpoison.kg.surrogate.oracle import LocalFacts, Oracle
 
-PULL_DIMENSIONS = 16
+GRADIENT_DIMENSIONS = 16  # principal components kept of the candidates' gradients; set by hand
 TINY = 1e-6
-RIVAL_RISK = 3.0  # times the fair risk
+SAME_RELATION_RISK = 3.0  # the risk that `same_relation` aims at, in fair shares; set by hand
 # Keeps a running sum in single precision from creeping past the budget.
 ROUNDING_ROOM = 1e-5
-KEPT = 12
+KEPT = 12  # training facts of each end that the oracle refits to; set by hand
 
 
 def strength(facts: Prospects) -> np.ndarray:
-    """The benefit, times the share of the fact's pull that moves the anchor, not the partner."""
+    """The benefit, times the share of the fact's effect that moves the anchor, not the partner."""
     anchor, partner = np.sqrt(facts.anchor_degree + 2), np.sqrt(facts.partner_degree)
     return facts.benefit * partner / (anchor * (anchor + partner))
 
 
-def bargain(facts: Prospects) -> np.ndarray:
+def strength_per_risk(facts: Prospects) -> np.ndarray:
     return strength(facts) / (facts.risk + facts.fair_risk + TINY)
 
 
@@ -36,14 +42,14 @@ def safety(facts: Prospects) -> np.ndarray:
     return -facts.risk
 
 
-def rivalry(facts: Prospects) -> np.ndarray:
-    """Facts that drag the target's own relation: under TransE, all that can move a loop."""
+def same_relation(facts: Prospects) -> np.ndarray:
+    """Facts on the target's own relation: under TransE, all that can move a loop."""
     return np.where(
-        facts.shares_relation, -np.abs(facts.risk - RIVAL_RISK * facts.fair_risk), -np.inf
+        facts.shares_relation, -np.abs(facts.risk - SAME_RELATION_RISK * facts.fair_risk), -np.inf
     )
 
 
-CRITERIA = (strength, bargain, safety, rivalry)
+CRITERIA = (strength, strength_per_risk, safety, same_relation)
 
 
 class Pool(NamedTuple):
@@ -52,30 +58,58 @@ class Pool(NamedTuple):
     target: Array
     own: LocalFacts
     side: Array
-    slot: Array  # numbers the ways of one side from 0
+    slot: Array  # numbers the directed relations of one side from 0
     directed_relation: Array
     partner: Array
     shares_relation: Array  # 1 where the fact is on the target's own relation
     budget: Array
-    about: Array  # the target's own hints
+    target_features: Array
     risk: Array  # infinite for padding
     strength: Array  # scaled so that the largest is 1
-    hints: Array  # [hints, candidates]
-    pulls: Array  # [PULL_DIMENSIONS, candidates]: the direction in which each drags its anchor
+    features: Array  # [features, candidates]
+    gradients: Array  # [GRADIENT_DIMENSIONS, candidates]: of each fact's score, by its anchor
 
 
-def pools(
-    context: AttackContext,
-    rows: np.ndarray,
-    lists: Sequence[Shortlist],
-    budgets: np.ndarray,
-    own: LocalFacts,
-) -> Pool:
-    """The pools of the targets in `rows`, stacked."""
-    size = context.cfg.shortlist or max(len(each.risk) for each in lists) or 1
-    owns = [LocalFacts(*columns) for columns in zip(*own, strict=True)]
-    made = [_pool(context, row, lists[row], budgets[row], owns[row], size) for row in rows]
-    return jax.tree.map(lambda *leaves: jnp.asarray(np.stack(leaves)), *made)
+@dataclasses.dataclass(frozen=True, eq=False)
+class Candidates:
+    """On the host: every target's budget and shortlist, and the oracle that scores additions."""
+
+    context: AttackContext
+    budgets: np.ndarray
+    lists: Sequence[Shortlist]
+    own: LocalFacts
+    oracle: Oracle
+
+    @classmethod
+    def of(cls, context: AttackContext, stand_in: Victim) -> Self:
+        rng, budgets = (
+            host_rng(jax.random.split(context.stream(SEARCH))[0]),
+            target_budgets(context),
+        )
+        lists, own = shortlists(context, budgets, CRITERIA), neighbourhoods(rng, context)
+        return cls(context, budgets, lists, own, Oracle.of(rng, stand_in, context.kg))
+
+    def pools(self, rows: np.ndarray) -> Pool:
+        """The pools of the targets in `rows`, stacked."""
+        context, lists = self.context, self.lists
+        size = context.cfg.shortlist or max(len(each.risk) for each in lists) or 1
+        owns = [LocalFacts(*columns) for columns in zip(*self.own, strict=True)]
+        made = [_pool(context, row, lists[row], self.budgets[row], owns[row], size) for row in rows]
+        return jax.tree.map(lambda *leaves: jnp.asarray(np.stack(leaves)), *made)
+
+    def facts(self, chosen: np.ndarray) -> list[np.ndarray]:
+        """Each target's facts, from `[targets, horizon]` places in its pool; -1 is none."""
+        return [each.facts[row[row >= 0]] for each, row in zip(self.lists, chosen, strict=True)]
+
+
+def second_model(
+    context: AttackContext, given: Victim | None, progress: bool = False, checkpoint: Folder = None
+) -> Victim:
+    """The clean model that the oracle refits: `given`, or the victim's kind from another seed."""
+    spec = context.stream(STAND_IN), context.kg, context.cfg.model, context.victim.training
+    stand_in = fit(*spec, progress=progress, checkpoint=checkpoint) if given is None else given
+    check_victim(stand_in, context.kg, context.cfg)
+    return stand_in
 
 
 def _pool(
@@ -86,27 +120,29 @@ def _pool(
     facts, side, directed_relation, partner, benefit, risk = (
         np.pad(column, [(0, size - len(column))] + [(0, 0)] * (column.ndim - 1)) for column in found
     )
-    scores, pulls = jax.device_get(
-        _pulls(victim.model, victim.embeddings, facts, directed_relation < len(kg.relations))
+    scores, gradients = jax.device_get(
+        _scores_and_gradients(
+            victim.model, victim.embeddings, facts, directed_relation < len(kg.relations)
+        )
     )
     ends, gains = target[::2], context.gain_directions[row]
-    force, gain = np.linalg.norm(pulls, axis=1) + TINY, np.linalg.norm(gains, axis=1) + TINY
-    units = pulls / force[:, None] * real[:, None]
+    norms, gain = np.linalg.norm(gradients, axis=1) + TINY, np.linalg.norm(gains, axis=1) + TINY
+    units = gradients / norms[:, None] * real[:, None]
     shared = facts[:, 1] == target[1]
     merit = strength(
         Prospects(benefit, risk, risk, kg.degrees[ends[side]], kg.degrees[partner], shared)
     )
     merit = merit / (np.abs(merit).max() + TINY)
-    hints = [
+    features = [
         merit,
         3 * (units * (gains / gain[:, None])[side]).sum(axis=1),
-        np.log(force / np.median(force[: max(len(found.risk), 1)])).clip(-2, 2),
+        np.log(norms / np.median(norms[: max(len(found.risk), 1)])).clip(-2, 2),
         np.tanh(victim.logit(scores) / 8) * 2,
         _log_count(kg.degrees[partner]),
         _log_count(kg.degrees[ends[side]]),
         _log_count(kg.relation_counts[facts[:, 1]]) / 2,
-        directed_relation
-        == target[1] + side * len(kg.relations),  # a rival answer to the target's own question
+        # Another answer to the target's own query.
+        directed_relation == target[1] + side * len(kg.relations),
         partner == ends[1 - side],
         shared,
     ]
@@ -121,9 +157,9 @@ def _pool(
         slot[members] = np.unique(directed_relation[members], return_inverse=True)[1]
     if context.cfg.risk == "sum":
         budget *= 1 - ROUNDING_ROOM
-    # A few principal directions tell which facts pull together, at a fraction of the cost.
-    axes = np.linalg.eigh(units.T @ units)[1][:, -PULL_DIMENSIONS:]
-    decimals = (budget, about, np.where(real, risk, np.inf), merit, hints, (units @ axes).T)
+    # A few principal components suffice to tell which facts move an entity the same way.
+    axes = np.linalg.eigh(units.T @ units)[1][:, -GRADIENT_DIMENSIONS:]
+    decimals = (budget, about, np.where(real, risk, np.inf), merit, features, (units @ axes).T)
     whole = (side, slot, directed_relation, partner, shared)
     arrays = [np.array(x, np.int32) for x in whole] + [np.array(x, np.float32) for x in decimals]
     return Pool._make([target, own, *arrays])
@@ -134,16 +170,18 @@ def _log_count(counts: np.ndarray) -> np.ndarray:
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _pulls(model: Model, tables: Embeddings, facts: Array, forward: Array) -> tuple[Array, Array]:
+def _scores_and_gradients(
+    model: Model, tables: Embeddings, facts: Array, forward: Array
+) -> tuple[Array, Array]:
     """Each fact's score, and its gradient for the anchor."""
     heads, tails = tables.entities[facts[:, 0]], tables.entities[facts[:, 2]]
-    slopes = jax.vmap(jax.value_and_grad(model.score, (0, 2)))
-    scores, (on_head, on_tail) = slopes(heads, tables.relations.take(facts[:, 1]), tails)
+    differentiate = jax.vmap(jax.value_and_grad(model.score, (0, 2)))
+    scores, (on_head, on_tail) = differentiate(heads, tables.relations.take(facts[:, 1]), tails)
     return scores, jnp.where(forward[:, None], on_head, on_tail)
 
 
 def neighbourhoods(rng: np.random.Generator, context: AttackContext) -> LocalFacts:
-    """`[targets, 2 * KEPT]` springs: the facts that join the two ends, and a sample of the rest."""
+    """`[targets, 2 * KEPT]` facts: the facts that join the two ends, and a sample of the rest."""
     links, shape = context.incidence.links, (len(context.targets), 2, KEPT)
     places, weights = np.zeros(shape, int), np.zeros(shape, np.float32)
     for (target, side), anchor in np.ndenumerate(context.anchors):

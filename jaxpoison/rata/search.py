@@ -13,26 +13,23 @@ from jax import Array
 from jaxpoison import hdqn
 from jaxpoison._utils.checkpoints import Checkpoint, Folder
 from jaxpoison._utils.logging import progress_bar
-from jaxpoison._utils.seeding import host_rng
 from jaxpoison._utils.sharding import replicate
-from jaxpoison.hdqn.network import Policy, require_fit, require_kind
-from jaxpoison.kg.attacks.budget import conclude, target_budgets
-from jaxpoison.kg.attacks.context import SEARCH, STAND_IN, AttackContext, check_victim
+from jaxpoison.hdqn.network import Policy, chosen_network, first_policy, require_kind
+from jaxpoison.kg.attacks.budget import conclude
+from jaxpoison.kg.attacks.context import SEARCH, AttackContext
 from jaxpoison.kg.attacks.perturbation import AttackResult
-from jaxpoison.kg.attacks.shortlist import Shortlist, pool_size, shortlists
+from jaxpoison.kg.attacks.shortlist import pool_size
 from jaxpoison.kg.data.graph import KnowledgeGraph
-from jaxpoison.kg.models.train import fit
 from jaxpoison.kg.models.victim import Victim, require_finite
-from jaxpoison.kg.surrogate.oracle import Oracle
 from jaxpoison.rata.config import Config
-from jaxpoison.rata.environment import Environment, Rules
+from jaxpoison.rata.environment import Environment, environment_of
 from jaxpoison.rata.network import Network
-from jaxpoison.rata.pools import CRITERIA, neighbourhoods, pools
+from jaxpoison.rata.pools import Candidates, second_model
 
 # Few targets are each played several times a round, or the agent might never try adding a fact.
 FEWEST_EPISODES_AT_ONCE = 8
-MOST_TARGETS_AT_ONCE = 128
-HINTS = 16  # numbers for each candidate
+MOST_TARGETS_AT_ONCE = 128  # bounds memory; like the one above, it is set by hand
+FEATURES = 16  # numbers for each candidate
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,7 +37,7 @@ class History:
     """`[episodes, targets]` arrays, in the order of play.
 
     Attributes:
-        gain: how far the oracle's score of the target moved the wanted way.
+        gain: how far the oracle's score of the target moved towards the goal.
         returns: the final reward.
         facts: how many facts the episode added.
     """
@@ -52,12 +49,13 @@ class History:
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
 class Result(AttackResult):
-    """The poison, with the agent that found it.
+    """All the fields of `kg.AttackResult`, and the agent that found the poison.
 
     Attributes:
         expected_gain: the oracle's estimate for each target's poison.
         policy: the Q-networks' parameters, which `attack` can use on other targets.
         stand_in: the second clean model, which the oracle refitted.
+        history: the gain, return and length of each episode.
         steps: facts added, over all episodes.
         search_seconds: the time that they took, without compilation.
     """
@@ -80,20 +78,16 @@ def search(
     checkpoint: Folder,
 ) -> Result:
     """`models` are the victim and its stand-in, where they are already trained."""
-    if policy is not None:
+    if policy is not None and cfg.network is None:
         require_kind(policy, "RATA", {"state", "heads"}, cfg.hidden)
-    (victim, stand_in), needs = models, functools.partial(search_needs, kg, cfg)
-    context = AttackContext.of(key, kg, cfg, victim, progress, checkpoint, needs)
-    count, spec = len(context.targets), (kg, cfg.model, context.victim.training)
-    if stand_in is None:
-        stand_in = fit(context.stream(STAND_IN), *spec, progress=progress, checkpoint=checkpoint)
-    check_victim(stand_in, context.kg, cfg)
+    needs = functools.partial(search_needs, kg, cfg)
+    context = AttackContext.of(key, kg, cfg, models[0], progress, checkpoint, needs)
+    count, stand_in = len(context.targets), second_model(context, models[1], progress, checkpoint)
     init_key, play_key = jax.random.split(context.stream(SEARCH))
     with progress_bar("rata", cfg.episodes * count, progress, unit="episode") as bar:
         bar.set_postfix_str("shortlisting facts")
-        budgets = target_budgets(context)
-        lists = shortlists(context, budgets, CRITERIA)
-        envs = _environments(host_rng(init_key), context, cfg, stand_in, lists, budgets)
+        candidates = Candidates.of(context, stand_in)
+        envs = [replicate(environment_of(candidates, cfg, rows)) for rows in _blocks(count)]
         saved = Checkpoint(checkpoint, "rata", context, stand_in, policy)
         trainer = _trainer(init_key, envs[0], cfg, policy, saved)
         bar.set_postfix_str("")
@@ -106,12 +100,11 @@ def search(
     # A user's reward says what is wanted, so the gain must not overrule it.
     merit = returns if cfg.reward else gain
     winners, helps = (merit.argmax(axis=0), np.arange(count)), merit.max(axis=0) > 0
-    # Adding nothing is always possible, and better than a poison that works the wrong way.
+    # Adding nothing is always possible, and better than a poison that works against the goal.
     best = np.where(helps[:, None], chosen[winners], -1)
-    facts = [found.facts[places[places >= 0]] for found, places in zip(lists, best, strict=True)]
     history = History(gain, returns, (chosen >= 0).sum(axis=-1))
     return Result(
-        **vars(conclude(context, budgets, facts)),
+        **vars(conclude(context, candidates.budgets, candidates.facts(best))),
         expected_gain=np.where(helps, gain[winners], 0),
         policy=trainer.params,
         stand_in=stand_in,
@@ -125,35 +118,20 @@ def _round_size(targets: int) -> int:
     return targets * math.ceil(FEWEST_EPISODES_AT_ONCE / targets)
 
 
-def _environments(
-    rng: np.random.Generator,
-    context: AttackContext,
-    cfg: Config,
-    stand_in: Victim,
-    lists: list[Shortlist],
-    budgets: np.ndarray,
-) -> list[Environment]:
+def _blocks(targets: int) -> np.ndarray:
     """Equal blocks of targets, which share one program. The last wraps round to the first."""
-    own, oracle = neighbourhoods(rng, context), Oracle.of(rng, stand_in, context.kg)
-    rules = Rules.of(cfg, context.victim.slope, len(context.kg.relations))
-    blocks = math.ceil(len(lists) / MOST_TARGETS_AT_ONCE)
-    rows = np.resize(np.arange(len(lists)), (blocks, math.ceil(_round_size(len(lists)) / blocks)))
-    return [
-        replicate(Environment.of(rules, oracle, pools(context, r, lists, budgets, own)))
-        for r in rows
-    ]
+    blocks = math.ceil(targets / MOST_TARGETS_AT_ONCE)
+    return np.resize(np.arange(targets), (blocks, math.ceil(_round_size(targets) / blocks)))
 
 
 def _trainer(
     key: Array, env: Environment, cfg: Config, policy: Policy | None, saved: Checkpoint
 ) -> hdqn.Trainer:
-    network = Network(cfg.hidden)
-    fresh = network.init(key, env)
-    if policy is not None:
-        require_fit(policy, fresh, "use the settings that it was trained with")
+    network = chosen_network(cfg.network, Network, cfg.hidden)
+    policy = first_policy(key, network, env, policy, "use the settings that it was trained with")
     room = max(cfg.learning.replay_capacity, len(env.unpoisoned) * env.horizon)
     learning = cfg.learning.replace(replay_capacity=room)
-    return hdqn.Trainer(env, network, policy or fresh, learning, saved)
+    return hdqn.Trainer(env, network, policy, learning, saved)
 
 
 def _play(
@@ -168,9 +146,9 @@ def _play(
     played: list[tuple[np.ndarray, ...]] = []
     for epsilons in cfg.learning.epsilons(cfg.episodes, len(starts)):
         for env in envs:
-            trainer.problem = env
             last = len(played) + 1 == cfg.episodes * len(envs)
-            batch = trainer.play(jax.random.fold_in(key, len(played)), starts, epsilons, last=last)
+            batch_key = jax.random.fold_in(key, len(played))
+            batch = trainer.play(batch_key, starts, epsilons, last=last, problem=env)
             played.append((*batch.outcomes, batch.returns))
         on_round()
     return [
@@ -183,7 +161,7 @@ def search_needs(kg: KnowledgeGraph, cfg: Config, targets: int) -> dict[str, flo
     """Bytes, by the setting that would shrink them."""
     pool, learning = pool_size(kg, cfg, targets), cfg.learning
     pool, batch = cfg.shortlist or pool, min(targets, MOST_TARGETS_AT_ONCE)
-    transition = HINTS * (min(learning.shortlist or pool, pool) + 32)
+    transition = FEATURES * (min(learning.shortlist or pool, pool) + 32)
     numbers = {
         "lower shortlist or targets": pool * (64 * targets + batch * (64 + cfg.hidden)),
         "lower episodes or targets": 3 * cfg.episodes * targets * (cfg.most_facts + 3),

@@ -1,6 +1,7 @@
-"""RATA's two calls: train a policy, or reuse one."""
+"""RATA's entry points: train a policy, or reuse one."""
 
 import dataclasses
+from typing import Any
 
 from jax import Array
 
@@ -10,7 +11,7 @@ from jaxpoison._utils.errors import require
 from jaxpoison.hdqn.network import Policy
 from jaxpoison.kg.data.graph import KnowledgeGraph
 from jaxpoison.kg.models.victim import Victim
-from jaxpoison.rata.config import Config
+from jaxpoison.rata.config import Config, require_config
 from jaxpoison.rata.search import Result, search
 
 
@@ -26,14 +27,31 @@ def train(
     progress: bool = False,
     checkpoint: Folder = None,
 ) -> Result:
-    """Learn to add facts that move the targets within the budget.
+    """Learn to add facts that move the targets' scores, within a budget of risk.
 
-    `victim` prices the facts. The oracle refits `stand_in`, the same model from another seed, so
-    that the agent is paid only for what outlasts retraining. Each is trained unless given.
-    It learns on from `policy`, if given. Progress is saved in the folder `checkpoint`, and the same
-    call goes on from there.
+    Args:
+        key: a random key. On a CPU, one key gives one poison.
+        kg: the clean knowledge graph.
+        cfg: the victim, targets and budget, and the agent's settings.
+        victim: the clean model that prices the facts. It is trained unless given.
+        stand_in: the same model from another seed, which the oracle refits, so that the agent is
+            paid only for effects that survive retraining. It is trained unless given.
+        policy: a trained policy to go on learning from.
+        progress: show a progress bar.
+        checkpoint: a folder in which progress is saved; the same call resumes from it.
+
+    Returns:
+        A `poison` of each target's best episode, the trained `policy`, and both clean models.
+
+    Example:
+        >>> cfg = jaxpoison.rata.Config(
+        ...     targets=12, episodes=4, most_facts=10, shortlist=64, budget=1.5
+        ... )
+        >>> result = jaxpoison.rata.train(key, kg, cfg)
+        >>> bool((result.spent <= 1.5).all())
+        True
     """
-    require(isinstance(cfg, Config), f"cfg must be a rata.Config, not {type(cfg).__name__}")
+    require_config(cfg)
     return search(key, kg, cfg, policy, (victim, stand_in), progress, checkpoint)
 
 
@@ -50,11 +68,39 @@ def attack(
     progress: bool = False,
     checkpoint: Folder = None,
 ) -> Result:
-    """Attack with a trained `policy` and no learning, keeping each target's best of `tries`.
+    """Attack with a trained policy and no learning.
 
-    The last try is greedy, and any before it explore.
+    Args:
+        key: a random key. On a CPU, one key gives one poison.
+        kg: the clean knowledge graph.
+        policy: from a result of `train`, or from `load_policy`.
+        cfg: as in `train`, with the policy's network settings. Its `episodes` is ignored.
+        victim: the clean model that prices the facts. It is trained unless given.
+        stand_in: the same model from another seed, which the oracle refits, so that the agent is
+            paid only for effects that survive retraining. It is trained unless given.
+        tries: episodes for each target, which keeps its best. The last is greedy; others explore.
+        progress: show a progress bar.
+        checkpoint: a folder in which progress is saved; the same call resumes from it.
+
+    Returns:
+        The same as `train`, with the policy unchanged.
+
+    Example:
+        >>> cfg = jaxpoison.rata.Config(
+        ...     targets=12, episodes=4, most_facts=10, shortlist=64, budget=1.5
+        ... )
+        >>> result = jaxpoison.rata.train(key, kg, cfg)
+        >>> again = jaxpoison.rata.attack(key, kg, result.policy, cfg, victim=result.victim)
+        >>> again.history.gain.shape
+        (1, 12)
     """
-    require(isinstance(cfg, Config), f"cfg must be a rata.Config, not {type(cfg).__name__}")
+    require_config(cfg)
     require(policy is not None, "policy is not a RATA policy")
     cfg = dataclasses.replace(cfg, episodes=tries, learning=cfg.learning.frozen())
     return search(key, kg, cfg, policy, (victim, stand_in), progress, checkpoint)
+
+
+def replay(key: Array, kg: KnowledgeGraph, policy: Policy, cfg: Config, **options: Any) -> Result:
+    """`attack` with `tries=cfg.episodes`, which is how `nipa.attack` reads its config."""
+    require_config(cfg)
+    return attack(key, kg, policy, cfg, tries=cfg.episodes, **options)

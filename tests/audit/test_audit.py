@@ -13,7 +13,7 @@ import jaxpoison
 from jaxpoison import InputError, audit, cli, datasets, defences
 from jaxpoison.audit import graph_backend, study
 from jaxpoison.audit.losses import worse
-from jaxpoison.graph.models import base
+from jaxpoison.graph.models import victim
 
 KEY = jax.random.key(0)
 HOSTILE = ["<script>document.title='run'</script>", '=HYPERLINK("x")', "a & b " + "long" * 30]
@@ -42,7 +42,7 @@ def folder(tmp_path_factory, graph):
         with pytest.raises(SystemExit, match="130"):
             cli.main(command)
     with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit, match="3"):
-        patch.setattr(base, "fit_logits", pytest.fail)
+        patch.setattr(victim, "fit_logits", pytest.fail)
         cli.main([*command, "--max-drop", "5"])
     return folder
 

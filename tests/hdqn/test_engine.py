@@ -5,10 +5,13 @@ import dataclasses
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 import pytest
 from flax import struct
 
+import jaxpoison
 from jaxpoison import hdqn
+from jaxpoison._utils.fingerprint import fingerprint, user_code
 from jaxpoison._utils.timing import Stopwatch
 from jaxpoison.hdqn import acting, trainer
 from jaxpoison.hdqn.learner import Transition, transition_loss
@@ -185,3 +188,41 @@ def test_shares_of_a_final_reward_reach_the_steps_that_earned_them():
     cfg = hdqn.Config(0.5, 0.02, target_period=5, replay_capacity=256, shortlist=2)
     agent, _ = train(Hindsight(**vars(plain)), cfg, 400)
     np.testing.assert_allclose(agent.params[0][:3], true_values(plain, 0.5).max(axis=2), atol=0.05)
+
+
+def test_the_pure_functions_scan_and_vmap_to_what_the_trainer_learns():
+    problem, cfg = corridor(0), hdqn.Config(replay_capacity=256, shortlist=2)
+    starts = np.zeros(16, int)
+
+    def play(key):
+        begin_key, play_key = jax.random.split(key)
+        keys = jax.random.split(begin_key, 16)
+        state, info = jax.lax.scan(
+            lambda state, n: hdqn.step(
+                jax.random.fold_in(play_key, n), state, problem, Table(), 0.7, cfg
+            ),
+            hdqn.init(keys, problem, Table(), blank_table(), starts, cfg),
+            jnp.arange(problem.horizon),
+        )
+        state, batch = hdqn.finish(state, problem)
+        return state.learner.params, batch, info
+
+    keys = jnp.concatenate([jax.random.split(KEY, 1), jax.random.key(1)[None]])
+    params, batch, info = jax.jit(jax.vmap(play))(keys)
+    agent, expected = train(problem, cfg, 1)
+    np.testing.assert_allclose(params[1][0], agent.params[1], atol=1e-6)
+    np.testing.assert_allclose(batch.returns[0], expected.returns, atol=1e-6)
+    np.testing.assert_allclose(info.rewards.sum(axis=1) + 2, batch.returns, atol=1e-6)
+    np.testing.assert_array_equal(info.active.sum(axis=1), batch.steps)
+    assert (batch.returns[0] != batch.returns[1]).any()
+
+
+@pytest.mark.parametrize("rate", [optax.constant_schedule(5e-3), optax.adamw(5e-3, weight_decay=0)])
+def test_an_optax_schedule_or_optimiser_stands_in_for_the_rate(rate):
+    cfg = hdqn.Config(replay_capacity=256, shortlist=2, target_period=2)
+    plain, given = (train(corridor(0), c, 3)[0] for c in (cfg, cfg.replace(learning_rate=rate)))
+    np.testing.assert_allclose(given.params[1], plain.params[1], atol=1e-6)
+    assert plain.params[1].any() and user_code(cfg.replace(learning_rate=rate))
+    named = [jaxpoison.resumable(cfg.replace(learning_rate=rate), name) for name in "aab"]
+    first, same, other = map(fingerprint, named)
+    assert first == same != other and not user_code(named)

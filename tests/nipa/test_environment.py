@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import jaxpoison
+from jaxpoison import InputError, nipa
 from jaxpoison.graph.attacks.random import draw_plan
 from jaxpoison.hdqn import Head
 from jaxpoison.nipa.environment import RANDOM_START, Environment, Rules
@@ -50,3 +51,23 @@ def test_a_step_adds_its_edge_and_pays_the_change(graph, cfg, problem, choose_la
     assert reward == pytest.approx(float(after.errors - before.errors)) and reward != 0
     banned = np.flatnonzero(~env.options(after, chosen[:1]).legal)
     assert banned.tolist() == [17, graph.num_nodes + 2]
+
+
+def test_a_user_plays_legal_episodes_under_vmap_and_scan(graph, cfg, assert_within_rules):
+    env = nipa.Environment.create(KEY, graph, dataclasses.replace(cfg, hints=False))
+
+    def step(state, key):
+        chosen = ()
+        for own in jax.random.split(key, env.levels):
+            chosen += (jax.random.categorical(own, jnp.log(env.options(state, chosen).legal)),)
+        return env.step(key, state, chosen)
+
+    def episode(key):
+        first = env.reset(key)
+        return first, *jax.lax.scan(step, first, jax.random.split(key, env.horizon))
+
+    first, last, rewards = jax.jit(jax.vmap(episode))(jax.random.split(KEY, 2))
+    np.testing.assert_allclose(rewards.sum(axis=1), last.errors - first.errors, atol=1e-3)
+    assert_within_rules(graph, env.poison(jax.tree.map(lambda leaf: leaf[1], last)), cfg.ratio)
+    with pytest.raises(InputError, match="after exactly"):
+        env.poison(jax.tree.map(lambda leaf: leaf[1], first))

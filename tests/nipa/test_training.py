@@ -2,6 +2,7 @@ import dataclasses
 import subprocess
 import sys
 
+import flax.linen as nn
 import jax
 import numpy as np
 import pytest
@@ -11,6 +12,12 @@ from jaxpoison import InputError, baselines, gcn, hdqn, nipa
 from jaxpoison.nipa.schedule import schedule
 
 KEY = jax.random.key(0)
+
+
+class Bilinear(nn.Module):
+    @nn.compact
+    def __call__(self, context, candidates):
+        return candidates @ nn.Dense(candidates.shape[1])(context)
 
 
 def test_the_poison_keeps_the_rules(graph, cfg, trained, assert_within_rules):
@@ -87,6 +94,7 @@ def test_the_papers_config(graph, assert_within_rules):
     ("settings", "cause"),
     [
         ({"episodes": 0}, "episodes"),
+        ({"network": Bilinear}, "Flax module"),
         ({"batch": 2.5}, "batch"),
         ({"reward": "big"}, "one of change, sign"),
         ({"degree_cap": 0.5}, "degree_cap"),
@@ -103,3 +111,21 @@ def test_the_schedule_is_the_same_on_any_device(context, monkeypatch, settings):
     on_this = schedule(cfg := nipa.Config(**settings), context)
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
     assert schedule(cfg, context) == on_this and on_this[0] >= 4 and on_this[1] == 8
+
+
+def test_a_users_head_learns_saves_and_replays(graph, cfg, tmp_path, assert_repeats):
+    own = dataclasses.replace(cfg, episodes=32, network=Bilinear())
+    result = nipa.train(KEY, graph, own)
+    assert result.policy["heads"][1]["params"]["Dense_0"]["bias"].any()
+    jaxpoison.save_policy(tmp_path / "policy.npz", result.policy)
+    policy = jaxpoison.load_policy(tmp_path / "policy.npz")
+    whole = dataclasses.replace(own, episodes=None, network=nipa.Network(head=Bilinear()))
+    assert_repeats(nipa.attack(KEY, graph, policy, whole).policy, result.policy)
+    with pytest.raises(InputError, match="default network"):
+        nipa.attack(KEY, graph, policy, cfg)
+
+
+def test_a_driver_refuses_tracers_and_names_the_pure_functions(graph, cfg):
+    with pytest.raises(InputError, match=r"train runs on the host.*hdqn\.step"):
+        jax.vmap(lambda key: nipa.train(key, graph, cfg))(KEY[None])
+    assert "cannot be traced" in nipa.train.__doc__

@@ -1,4 +1,5 @@
 import dataclasses
+import functools
 
 import jax
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 import jaxpoison
 from jaxpoison import InputError, baselines, rata
 from jaxpoison.rata import search
+from jaxpoison.rata.training import replay
 
 KEY = jax.random.key(0)
 
@@ -112,3 +114,49 @@ def test_the_papers_episode_on_the_whole_entity_set(kg, victims, assert_legal):
     assert_legal(result)
     # Two targets are each played four times a round.
     assert result.history.facts.tolist() == [[6, 6]] * 12
+
+
+def test_a_user_plays_every_target_under_vmap_and_scan(kg, learned, rata_cfg):
+    models = {"victim": learned.victim, "stand_in": learned.stand_in}
+    env = rata.Environment.create(KEY, kg, rata_cfg, **models)
+
+    def step(state, _):
+        chosen = ()
+        for _ in range(env.levels):
+            chosen += (env.options(state, chosen).legal.argmax(),)
+        return env.step(KEY, state, chosen)
+
+    play = jax.vmap(lambda row: jax.lax.scan(step, env.reset(KEY, row), length=env.horizon)[0])
+    poison = env.poison(states := jax.jit(play)(np.arange(12)))
+    np.testing.assert_array_equal(poison.targets, learned.poison.targets)
+    spent = np.bincount(poison.target, poison.risk)
+    assert len(poison.facts) > 12 and spent.max() <= 1.5
+    assert spent[0] == pytest.approx(1.5 - float(states.left[0]), abs=1e-3)
+    with pytest.raises(InputError, match="another target"):
+        env.poison(states._replace(start=0 * states.start))
+
+
+@dataclasses.dataclass(frozen=True)
+class Linear:
+    """A whole Q-network: one weight for each feature of a candidate."""
+
+    @functools.partial(jax.jit, static_argnums=0)
+    def init(self, key, env):
+        levels = (env.options(env.reset(key, 0), (0,) * n) for n in range(env.levels))
+        return {"weights": [np.zeros(each.candidates.shape[1], "f") for each in levels]}
+
+    def encode(self, params, env, situation):
+        return None
+
+    def values(self, params, level, encoding, options):
+        return options.candidates @ params["weights"][level]
+
+
+def test_a_users_network_learns_saves_and_replays(kg, learned, rata_cfg, tmp_path):
+    models = {"victim": learned.victim, "stand_in": learned.stand_in}
+    cfg = dataclasses.replace(rata_cfg, episodes=3, network=Linear())
+    jaxpoison.save_policy(tmp_path / "policy.npz", rata.train(KEY, kg, cfg, **models).policy)
+    policy = jaxpoison.load_policy(tmp_path / "policy.npz")
+    result = replay(KEY, kg, policy, cfg, **models)
+    jax.tree.map(np.testing.assert_array_equal, result.policy, policy)
+    assert policy["weights"][2].any() and result.history.gain.shape == (3, 12)

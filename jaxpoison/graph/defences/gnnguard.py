@@ -9,6 +9,7 @@ import numpy as np
 from jax import Array
 
 from jaxpoison.graph.data.graph import Graph
+from jaxpoison.graph.data.scaling import Scaling
 from jaxpoison.graph.data.similarity import Similarity
 from jaxpoison.graph.models import gcn
 from jaxpoison.graph.models.base import Passes, dropout
@@ -27,14 +28,14 @@ class GNNGuard(gcn.TwoLayers):
     threshold: float = 0.1
     memory: float = 0.5
 
-    def task(self, graph: Graph) -> Task:
+    def task(self, graph: Graph, scaling: Scaling | None = None) -> Task:
         arcs = Arcs.of(graph)
         ends = np.stack([arcs.senders, arcs.receivers], axis=1)
         cosines = jnp.asarray(Similarity.among(graph).along(ends)[:, None], jnp.float32)
-        return Task.of(graph).replace(extras=(arcs, cosines))
+        return Task.of(graph, scaling).replace(extras={"GNNGuard": (arcs, cosines)})
 
     def passes(self, params: gcn.Params, task: Task, key: Array) -> Passes:
-        (arcs, cosines), nodes = task.extras, len(task.edits.degree)
+        (arcs, cosines), nodes = task.extra("GNNGuard"), len(task.edits.degree)
 
         def weigh(cosines: Array) -> tuple[Array, Array]:
             kept = jnp.where(cosines >= self.threshold, cosines, 0)

@@ -10,6 +10,7 @@ import scipy.sparse as sp
 from jax import Array
 
 from jaxpoison.graph.data.graph import Graph
+from jaxpoison.graph.data.scaling import Scaling
 from jaxpoison.graph.models import gcn
 from jaxpoison.graph.models.base import Passes, dropout
 from jaxpoison.graph.models.task import Task
@@ -24,14 +25,15 @@ class MedianGCN(gcn.TwoLayers):
 
     reads_edits: ClassVar[bool] = False
 
-    def task(self, graph: Graph) -> Task:
-        return Task.of(graph).replace(extras=jax.device_put(_groups(graph)))
+    def task(self, graph: Graph, scaling: Scaling | None = None) -> Task:
+        return Task.of(graph, scaling).replace(extras={"MedianGCN": jax.device_put(_groups(graph))})
 
     def passes(self, params: gcn.Params, task: Task, key: Array) -> Passes:
-        first = medians(task.extras, params.hidden_weights @ task.features)
+        groups = task.extra("MedianGCN")
+        first = medians(groups, params.hidden_weights @ task.features)
         hidden, bias = jax.nn.relu(first + params.hidden_bias[:, None]), params.output_bias[:, None]
         both = dropout(key, hidden, self.dropout), hidden
-        return Passes(*(medians(task.extras, params.output_weights @ h) + bias for h in both))
+        return Passes(*(medians(groups, params.output_weights @ h) + bias for h in both))
 
     def numbers(self, graph: Graph) -> int:
         return super().numbers(graph) + 16 * self.hidden * (graph.num_edges + graph.num_nodes)

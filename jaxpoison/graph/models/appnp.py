@@ -15,7 +15,17 @@ from jaxpoison.graph.models.task import Task
 
 @dataclasses.dataclass(frozen=True)
 class APPNP(gcn.TwoLayers):
-    """An MLP whose scores go through `steps` of personalised PageRank."""
+    """APPNP: an MLP whose scores go through personalised PageRank.
+
+    Attributes:
+        learning_rate: Adam's rate, an Optax schedule of it over the epochs, or an Optax optimiser.
+        weight_decay: the L2 penalty, which is added to the gradient before any optimiser sees it.
+        epochs: full-batch updates. The weights of the best validation epoch are kept.
+        hidden: the width of the hidden layer.
+        dropout: the dropout rate on that layer.
+        steps: power iterations; the APPNP paper's K.
+        teleport: the chance of a restart; that paper's alpha.
+    """
 
     steps: int = 10
     teleport: float = 0.1

@@ -1,22 +1,20 @@
-"""Full-batch training of any JAX node classifier, as one scan."""
+"""What every node classifier shares: pure `init`, `fit` and `apply` on a `Task`."""
 
 import copy
 import dataclasses
-import functools
 from typing import Any, ClassVar, NamedTuple, Self, TypeGuard
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 from jax import Array
 
 from jaxpoison._utils.errors import require
-from jaxpoison._utils.sharding import replicate, sharded_vmap
+from jaxpoison._utils.rates import Rate, is_optax, require_rates
 from jaxpoison.graph.data.graph import Graph
+from jaxpoison.graph.data.scaling import Scaling
+from jaxpoison.graph.models import train
 from jaxpoison.graph.models.task import Task
-
-QUICK_SHARE, QUICK_RATE_FACTOR, FEWEST_EPOCHS = 7, 4, 20
 
 
 class Passes(NamedTuple):
@@ -29,145 +27,166 @@ class Passes(NamedTuple):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Model:
-    """A classifier that trains on the device. Subclasses are hashable, as `jit` requires."""
+    """A classifier that trains on the device. Subclasses are hashable, as `jit` requires.
+
+    The defaults are those of the standard GCN (Kipf and Welling, 2017).
+
+    Attributes:
+        learning_rate: Adam's rate, an Optax schedule of it over the epochs, or an Optax optimiser.
+        weight_decay: the L2 penalty, which is added to the gradient before any optimiser sees it.
+        epochs: full-batch updates. The weights of the best validation epoch are kept.
+    """
 
     # Whether it sees the edges that a search logs, or only those of the graph behind its task.
     reads_edits: ClassVar[bool] = True
     # Whether the padding of `padding.padded` leaves its scores as they are.
     ignores_padding: ClassVar[bool] = True
 
-    learning_rate: float = 0.01
+    learning_rate: Rate = 0.01
     weight_decay: float = 5e-4
     epochs: int = 200
 
     def __post_init__(self) -> None:
         require(self.epochs >= 1, f"epochs must be at least 1, not {self.epochs}")
-        require(self.learning_rate > 0, "learning_rate must be positive")
+        require_rates(self, "learning_rate")
         require(self.weight_decay >= 0, "weight_decay must not be negative")
 
-    def task(self, graph: Graph) -> Task:
-        return Task.of(graph)
+    def task(self, graph: Graph, scaling: Scaling | None = None) -> Task:
+        """Put a graph on the device, in the form that this model reads. It runs on the host.
 
-    def first_params(self, key: Array, task: Task) -> Any:
+        Args:
+            graph: the graph. Its test labels are left out.
+            scaling: how to rescale the features; by default, as this graph's own call for.
+
+        Returns:
+            The task that `init`, `fit` and `apply` take.
+        """
+        return Task.of(graph, scaling)
+
+    def init(self, key: Array, task: Task) -> Any:
+        """Draw fresh weights. It is pure.
+
+        Args:
+            key: a random key.
+            task: from `task`.
+
+        Returns:
+            The weights, as a pytree.
+        """
         raise NotImplementedError
 
+    def fit(self, key: Array, task: Task) -> Any:
+        """Train from scratch. It is pure: one jitted scan, which vmaps over keys.
+
+        Args:
+            key: a random key, for the first weights and for dropout.
+            task: from `task`.
+
+        Returns:
+            The weights of the best validation epoch.
+        """
+        return train.fit(key, task, self)
+
+    def apply(self, params: Any, task: Task) -> Array:
+        """Score every node, without dropout. It is pure.
+
+        Args:
+            params: from `init` or `fit`.
+            task: from `task`.
+
+        Returns:
+            `[nodes, classes]` logits, in the order of `Graph.classes`.
+        """
+        return self.logits(params, self.checked(task)).T
+
+    def checked(self, task: Task) -> Task:
+        """Check a task before use.
+
+        Args:
+            task: from the `task` of any model.
+
+        Returns:
+            The task, without products that were precomputed for another kind of model.
+        """
+        require(isinstance(task, Task), f"give model.task(graph), not a {type(task).__name__}")
+        is_own = task.shortcuts is None or task.shortcuts.model == type(self).__name__
+        return task if is_own else task.replace(shortcuts=None)
+
     def passes(self, params: Any, task: Task, key: Array) -> Passes:
+        """Run the model with and without dropout. Subclasses define it.
+
+        Args:
+            params: the weights.
+            task: from `task`.
+            key: a random key for dropout.
+
+        Returns:
+            Both `[classes, nodes]` scores.
+        """
         raise NotImplementedError
 
     def labelled_passes(self, params: Any, task: Task, key: Array) -> Passes:
-        """What an epoch reads: `noisy` at the training nodes, `clean` at the validation ones."""
+        """Run `passes` for the nodes that an epoch reads.
+
+        Args:
+            params: the weights.
+            task: from `task`.
+            key: a random key for dropout.
+
+        Returns:
+            `noisy` scores at the training nodes, and `clean` ones at the validation nodes.
+        """
         noisy, clean, state = self.passes(params, task, key)
         return Passes(noisy[:, task.idx_train], clean[:, task.idx_val], state)
 
     def logits(self, params: Any, task: Task) -> Array:
+        """`apply`, in the layout that the package computes in.
+
+        Args:
+            params: the weights.
+            task: from `task`.
+
+        Returns:
+            `[classes, nodes]` logits.
+        """
         # XLA drops the training pass, which nothing reads.
         return self.passes(params, task, jax.random.key(0)).clean
 
     def numbers(self, graph: Graph) -> int:
-        """About how many numbers one training holds at once."""
+        """Estimate the memory of one training.
+
+        Args:
+            graph: the graph to train on.
+
+        Returns:
+            About how many numbers it holds at once.
+        """
         raise NotImplementedError
 
     @property
     def rates(self) -> dict[str, float]:
         """The settings that are traced, so that another value compiles nothing."""
-        names = (field.name for field in dataclasses.fields(self) if field.type is float)
-        return {name: float(getattr(self, name)) for name in names}
+        names = (field.name for field in dataclasses.fields(self) if field.type in (float, Rate))
+        return {k: float(v) for k in names if not is_optax(v := getattr(self, k))}
 
     @property
     def form(self) -> Self:
-        """All but the rates."""
+        """The model without its `rates`: the part that `jit` treats as static."""
         return self.with_rates(dict.fromkeys(self.rates))
 
     def with_rates(self, rates: dict[str, Any]) -> Self:
+        """Copy the model without checks, so that rates may be tracers.
+
+        Args:
+            rates: new values for some of `rates`.
+
+        Returns:
+            The copy.
+        """
         # Not `replace`, whose checks cannot take tracers.
         twin = copy.copy(self)
         vars(twin).update(rates)
         return twin
-
-
-class _Descent(NamedTuple):
-    """Weights under way, with Adam's moments."""
-
-    params: Any
-    moments: optax.OptState
-
-
-def _optimiser(model: Model) -> optax.GradientTransformation:
-    decay = optax.add_decayed_weights(model.weight_decay)
-    return optax.chain(decay, optax.adam(model.learning_rate))
-
-
-def _begin(key: Array, task: Task, model: Model) -> _Descent:
-    params = model.first_params(key, task)
-    return _Descent(params, _optimiser(model).init(params))
-
-
-def _epoch(key: Array, task: Task, model: Model, now: _Descent) -> tuple[_Descent, Array]:
-    """One update, and the validation scores that the weights gave before it."""
-
-    def loss(params: Any) -> tuple[Array, Passes]:
-        passes = model.labelled_passes(params, task, key)
-        losses = optax.softmax_cross_entropy_with_integer_labels(passes.noisy.T, task.train_labels)
-        return losses @ task.train_weights, passes
-
-    grads, passes = jax.grad(loss, has_aux=True)(now.params)
-    updates, moments = _optimiser(model).update(grads, now.moments, now.params)
-    params = optax.apply_updates(now.params, updates)
-    return _Descent({**params, **passes.state} if passes.state else params, moments), passes.clean
-
-
-def fit(key: Array, task: Task, model: Model) -> Any:
-    """Train from scratch and return the weights of the best validation epoch."""
-    return _fit(model.form, model.rates, task, key)
-
-
-@functools.partial(jax.jit, static_argnames="form")
-def _fit(form: Model, rates: dict[str, Any], task: Task, key: Array) -> Any:
-    model = form.with_rates(rates)
-
-    def step(carry: tuple, key: Array) -> tuple[tuple, None]:
-        now, best, best_accuracy = carry
-        after, scores = _epoch(key, task, model, now)
-        accuracy = (scores.argmax(axis=0) == task.val_labels).mean()
-        best = optax.tree.where(accuracy > best_accuracy, now.params, best)
-        return (after, best, jnp.maximum(accuracy, best_accuracy)), None
-
-    init_key, dropout_key = jax.random.split(key)
-    first = _begin(init_key, task, model)
-    # Each pass validates the weights that it starts from, so the last epoch needs one more.
-    keys = jax.random.split(dropout_key, model.epochs + 1)
-    return jax.lax.scan(step, (first, first.params, jnp.float32(-1)), keys)[0][1]
-
-
-def fit_logits(keys: Array, task: Task, model: Model) -> Array:
-    """`[seeds, classes, nodes]` scores of one freshly trained model for each key."""
-    return _fit_logits(model.form, model.rates, task, keys)
-
-
-@functools.partial(jax.jit, static_argnames="form")
-def _fit_logits(form: Model, rates: dict[str, Any], task: Task, keys: Array) -> Array:
-    def trained(rates: dict[str, Any], task: Task, key: Array) -> Array:
-        return form.with_rates(rates).logits(_fit(form, rates, task, key), task)
-
-    return replicate(sharded_vmap(trained, rates, task)(keys))
-
-
-def quick_logits(task: Task, model: Model) -> Array:
-    """Scores after a short, fast training that is a smooth function of the graph.
-
-    It has one key and no choice of epoch, so chance plays no part in how two graphs compare.
-    """
-    key, epochs = (
-        jax.random.key(0),
-        max(model.epochs // QUICK_SHARE, min(model.epochs, FEWEST_EPOCHS)),
-    )
-    brisk = dataclasses.replace(model, learning_rate=QUICK_RATE_FACTOR * model.learning_rate)
-    last, _ = jax.lax.scan(
-        lambda now, key: (_epoch(key, task, brisk, now)[0], None),
-        _begin(key, task, brisk),
-        jax.random.split(key, epochs),
-    )
-    return model.logits(last.params, task)
 
 
 def trains_in_search(model: Any) -> TypeGuard[Model]:
@@ -184,5 +203,5 @@ def dropout(key: Array, values: Array, rate: float) -> Array:
 
 
 def uniform(key: Array, shape: tuple[int, ...], inputs: int) -> Array:
-    """A linear layer's usual first values."""
+    """A linear layer's first weights, as PyTorch draws them."""
     return jax.random.uniform(key, shape, jnp.float32, -(inputs**-0.5), inputs**-0.5)

@@ -11,6 +11,7 @@ from jax import Array
 
 from jaxpoison._utils.errors import require
 from jaxpoison.graph.data.graph import Graph
+from jaxpoison.graph.data.scaling import Scaling
 from jaxpoison.graph.models.base import Model, Passes
 from jaxpoison.graph.models.task import Task
 
@@ -18,40 +19,65 @@ from jaxpoison.graph.models.task import Task
 NUMBERS_FOR_A_NODE_OR_EDGE = 128
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, init=False)
 class Classifier(Model):
-    """Pure functions of a `jraph.GraphsTuple`, such as a Flax module's `init` and `apply`.
+    """Your own node classifier, from pure functions such as a Flax module's `init` and `apply`.
 
-    The tuple's `nodes` are the dense features, unscaled. It has both directions of every edge and
-    no self-loops. During a search it also has one padding node, which owns the unused edges.
+    They take a `jraph.GraphsTuple` whose `nodes` are the dense features, unscaled. It has both
+    directions of every edge and no self-loops. During a search it also has one padding node, which
+    owns the unused edges. The classifier has the `task`, `init`, `fit` and `apply` of any model.
 
-    Attributes:
+    Args:
         init: `(key, graph) -> params`.
         apply: `(params, graph) -> [nodes, classes]` scores, in the order of `Graph.classes`.
         apply_in_training: `(params, graph, key)`, if it differs, as with dropout. It may return
             `(scores, state)` as Flax does with `mutable=`; `state` then updates `params`.
+        **settings: `learning_rate`, `weight_decay` and `epochs`.
+
+    Attributes:
+        init_fn: the `init` that was given.
+        apply_fn: the `apply` that was given.
+        apply_in_training: as given.
+        learning_rate: Adam's rate, an Optax schedule of it over the epochs, or an Optax optimiser.
+        weight_decay: the L2 penalty, which is added to the gradient before any optimiser sees it.
+        epochs: full-batch updates. The weights of the best validation epoch are kept.
+
+    Example:
+        >>> linear = jaxpoison.Classifier(
+        ...     lambda key, g: jax.numpy.zeros((g.nodes.shape[1], 3)),
+        ...     lambda weights, g: g.nodes @ weights,
+        ... )
+        >>> jaxpoison.fit(key, graph, linear).scores(graph).shape
+        (300, 3)
     """
 
     ignores_padding: ClassVar[bool] = False
 
-    init: Callable[[Array, jraph.GraphsTuple], Any]
-    apply: Callable[[Any, jraph.GraphsTuple], Any]
-    apply_in_training: Callable[[Any, jraph.GraphsTuple, Array], Any] | None = None
+    init_fn: Callable[[Array, jraph.GraphsTuple], Any]
+    apply_fn: Callable[[Any, jraph.GraphsTuple], Any]
+    apply_in_training: Callable[[Any, jraph.GraphsTuple, Array], Any] | None
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        require(callable(self.init) and callable(self.apply), "init and apply must be functions")
+    def __init__(
+        self, init: Any = None, apply: Any = None, apply_in_training: Any = None, **settings: Any
+    ) -> None:
+        # `init` and `apply` also name methods, so their fields, which `replace` passes, differ.
+        for name, given in {"init_fn": init, "apply_fn": apply}.items():
+            vars(self)[name] = function = given or settings.get(name)
+            require(callable(function), "init and apply must be functions")
+        vars(self)["apply_in_training"] = apply_in_training
+        super().__init__(**{k: v for k, v in settings.items() if k not in vars(self)})
 
-    def task(self, graph: Graph) -> Task:
+    def task(self, graph: Graph, scaling: Scaling | None = None) -> Task:
         rows = graph.features.to_scipy().astype(np.float32).toarray()
-        return Task.of(graph).replace(extras=(jnp.asarray(rows), jnp.asarray(graph.edges)))
+        extras = {"Classifier": (jnp.asarray(rows), jnp.asarray(graph.edges))}
+        return Task.of(graph, scaling).replace(extras=extras)
 
-    def first_params(self, key: Array, task: Task) -> Any:
-        return self.init(key, _as_jraph(task))
+    def init(self, key: Array, task: Task) -> Any:
+        return self.init_fn(key, _as_jraph(task))
 
     def passes(self, params: Any, task: Task, key: Array) -> Passes:
         graph, state = _as_jraph(task), None
-        noisy = clean = self.apply(params, graph)
+        noisy = clean = self.apply_fn(params, graph)
         if self.apply_in_training:
             noisy = self.apply_in_training(params, graph, key)
             if type(noisy) is tuple:
@@ -64,7 +90,7 @@ class Classifier(Model):
 
 
 def _as_jraph(task: Task) -> jraph.GraphsTuple:
-    rows, edges = task.extras
+    rows, edges = task.extra("Classifier")
     if len(task.edits.edges):
         # Unused slots of the log name the node after the last.
         rows, edges = jnp.pad(rows, ((0, 1), (0, 0))), jnp.concatenate([edges, task.edits.edges])

@@ -1,8 +1,8 @@
-"""The two-layer GCN of Eq. 5 as pure functions."""
+"""The two-layer GCN of the NIPA paper's Eq. 5, as pure functions."""
 
 import dataclasses
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -11,13 +11,23 @@ from jax import Array
 
 from jaxpoison._utils.errors import require
 from jaxpoison.graph.data.graph import Graph
-from jaxpoison.graph.models import base
+from jaxpoison.graph.data.scaling import Scaling
+from jaxpoison.graph.models import base, train
 from jaxpoison.graph.models.shortcuts import Shortcuts, mixed_features, product
 from jaxpoison.graph.models.task import Task
 from jaxpoison.graph.ops.propagation import normalised
 
 
 class Params(NamedTuple):
+    """The weights of a two-layer model.
+
+    Attributes:
+        hidden_weights: `[hidden, features]`.
+        hidden_bias: `[hidden]`.
+        output_weights: `[classes, hidden]`.
+        output_bias: `[classes]`.
+    """
+
     hidden_weights: Array
     hidden_bias: Array
     output_weights: Array
@@ -26,7 +36,15 @@ class Params(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class TwoLayers(base.Model):
-    """A model with one hidden layer, and dropout on it."""
+    """A model with one hidden layer, and dropout on it.
+
+    Attributes:
+        learning_rate: Adam's rate, an Optax schedule of it over the epochs, or an Optax optimiser.
+        weight_decay: the L2 penalty, which is added to the gradient before any optimiser sees it.
+        epochs: full-batch updates. The weights of the best validation epoch are kept.
+        hidden: the width of the hidden layer.
+        dropout: the dropout rate on that layer.
+    """
 
     hidden: int = 16
     dropout: float = 0.5
@@ -36,7 +54,7 @@ class TwoLayers(base.Model):
         require(self.hidden >= 1, f"hidden must be at least 1, not {self.hidden}")
         require(0 <= self.dropout < 1, f"dropout must be in [0, 1), not {self.dropout}")
 
-    def first_params(self, key: Array, task: Task) -> Params:
+    def init(self, key: Array, task: Task) -> Params:
         return init(key, task, self.hidden)
 
     def numbers(self, graph: Graph) -> int:
@@ -47,11 +65,26 @@ class TwoLayers(base.Model):
 
 @dataclasses.dataclass(frozen=True)
 class Config(TwoLayers):
-    """A GCN and how it is trained. The defaults are the standard victim."""
+    """A GCN and how it is trained. The defaults are Kipf and Welling's (2017).
 
-    def task(self, graph: Graph) -> Task:
-        task, step = Task.of(graph), normalised(graph.adjacency()).astype(np.float32)
-        return task.replace(shortcuts=Shortcuts.of(graph, step, mixed_features(task, step)))
+    Attributes:
+        learning_rate: Adam's rate, an Optax schedule of it over the epochs, or an Optax optimiser.
+        weight_decay: the L2 penalty, which is added to the gradient before any optimiser sees it.
+        epochs: full-batch updates. The weights of the best validation epoch are kept.
+        hidden: the width of the hidden layer.
+        dropout: the dropout rate on that layer.
+
+    Example:
+        >>> model = jaxpoison.models.GCN(epochs=20)
+        >>> task = model.task(graph)
+        >>> params = jax.vmap(model.fit, (0, None))(jax.random.split(key, 2), task)
+        >>> jax.vmap(model.apply, (0, None))(params, task).shape
+        (2, 300, 3)
+    """
+
+    def task(self, graph: Graph, scaling: Scaling | None = None) -> Task:
+        task, step = Task.of(graph, scaling), normalised(graph.adjacency()).astype(np.float32)
+        return task.replace(shortcuts=Shortcuts.of(self, graph, step, mixed_features(task, step)))
 
     def passes(self, params: Params, task: Task, key: Array) -> base.Passes:
         # Dropout comes after the costly first layer, so validation shares that layer.
@@ -70,7 +103,16 @@ class Config(TwoLayers):
 
 
 def init(key: Array, task: Task, hidden: int) -> Params:
-    """Glorot weights and zero biases."""
+    """Draw a GCN's first weights.
+
+    Args:
+        key: a random key.
+        task: the graph, which sets the shapes.
+        hidden: the width of the hidden layer.
+
+    Returns:
+        Glorot weights and zero biases.
+    """
     first, second = jax.random.split(key)
     glorot = jax.nn.initializers.glorot_uniform()
     return Params(
@@ -100,15 +142,41 @@ def _output_layer(params: Params, propagate: Callable[[Array], Array], hidden: A
 
 
 def logits(params: Params, task: Task) -> Array:
-    """`[classes, nodes]` scores, without dropout."""
+    """Score every node with a GCN, without dropout.
+
+    Args:
+        params: from `init` or `fit`.
+        task: the graph.
+
+    Returns:
+        `[classes, nodes]` logits, in the order of `Graph.classes`.
+    """
     return _output_layer(params, task.propagate, _hidden_layer(params, task))
 
 
-def fit(key: Array, task: Task, cfg: Config = Config()) -> Params:
-    """Train from scratch and return the weights of the best validation epoch."""
-    return base.fit(key, task, cfg)
+def fit(key: Array, task: Task, cfg: base.Model = Config()) -> Any:
+    """Train from scratch, as `cfg.fit(key, task)` does. It is pure, and vmaps over keys.
+
+    Args:
+        key: a random key.
+        task: `cfg.task(graph)` or, for a GCN, `Task.of(graph)`.
+        cfg: the GCN's settings, or any other node classifier.
+
+    Returns:
+        The weights of the best validation epoch.
+    """
+    return train.fit(key, task, cfg)
 
 
-def fit_logits(keys: Array, task: Task, cfg: Config = Config()) -> Array:
-    """`[seeds, classes, nodes]` scores of one freshly trained GCN for each key."""
-    return base.fit_logits(keys, task, cfg)
+def fit_logits(keys: Array, task: Task, cfg: base.Model = Config()) -> Array:
+    """Train one model for each key, spread over the devices.
+
+    Args:
+        keys: `[seeds]` random keys.
+        task: as in `fit`.
+        cfg: as in `fit`.
+
+    Returns:
+        `[seeds, classes, nodes]` logits.
+    """
+    return train.fit_logits(keys, task, cfg)

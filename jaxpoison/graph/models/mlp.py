@@ -6,7 +6,7 @@ import jax
 from jax import Array
 
 from jaxpoison.graph.data.graph import Graph
-from jaxpoison.graph.data.scaling import standardise
+from jaxpoison.graph.data.scaling import Scaling, scaling_of
 from jaxpoison.graph.models import gcn
 from jaxpoison.graph.models.base import Passes, dropout
 from jaxpoison.graph.models.shortcuts import Shortcuts
@@ -15,11 +15,21 @@ from jaxpoison.graph.models.task import Task
 
 @dataclasses.dataclass(frozen=True)
 class MLP(gcn.TwoLayers):
-    """Two layers that ignore the edges: the floor that a graph model should beat."""
+    """Two layers that ignore the edges: the baseline that a graph model should beat.
 
-    def task(self, graph: Graph) -> Task:
-        return Task.of(graph).replace(
-            shortcuts=Shortcuts.of(graph, standardise(graph.features.to_scipy()))
+    Attributes:
+        learning_rate: Adam's rate, an Optax schedule of it over the epochs, or an Optax optimiser.
+        weight_decay: the L2 penalty, which is added to the gradient before any optimiser sees it.
+        epochs: full-batch updates. The weights of the best validation epoch are kept.
+        hidden: the width of the hidden layer.
+        dropout: the dropout rate on that layer.
+    """
+
+    def task(self, graph: Graph, scaling: Scaling | None = None) -> Task:
+        rows = graph.features.to_scipy()
+        scaling = scaling or scaling_of(rows)
+        return Task.of(graph, scaling).replace(
+            shortcuts=Shortcuts.of(self, graph, scaling.of(rows))
         )
 
     def passes(self, params: gcn.Params, task: Task, key: Array) -> Passes:

@@ -11,6 +11,7 @@ import scipy.sparse as sp
 from jax import Array
 
 from jaxpoison.graph.data.graph import Graph
+from jaxpoison.graph.data.scaling import Scaling
 from jaxpoison.graph.models import gcn
 from jaxpoison.graph.models.base import Passes, dropout, uniform
 from jaxpoison.graph.models.shortcuts import Shortcuts, mixed_features, product
@@ -19,14 +20,22 @@ from jaxpoison.graph.models.task import Task
 
 @dataclasses.dataclass(frozen=True)
 class GraphSAGE(gcn.TwoLayers):
-    """Two layers, each of a node's own row and its neighbours' mean."""
+    """GraphSAGE: two layers, each of a node's own row and its neighbours' mean.
 
-    def task(self, graph: Graph) -> Task:
-        task, adjacency = Task.of(graph), graph.adjacency()
+    Attributes:
+        learning_rate: Adam's rate, an Optax schedule of it over the epochs, or an Optax optimiser.
+        weight_decay: the L2 penalty, which is added to the gradient before any optimiser sees it.
+        epochs: full-batch updates. The weights of the best validation epoch are kept.
+        hidden: the width of the hidden layer.
+        dropout: the dropout rate on that layer.
+    """
+
+    def task(self, graph: Graph, scaling: Scaling | None = None) -> Task:
+        task, adjacency = Task.of(graph, scaling), graph.adjacency()
         mean = (sp.diags_array(1 / adjacency.sum(axis=1).clip(1)) @ adjacency).tocsr()
-        return task.replace(shortcuts=Shortcuts.of(graph, mean, mixed_features(task, mean)))
+        return task.replace(shortcuts=Shortcuts.of(self, graph, mean, mixed_features(task, mean)))
 
-    def first_params(self, key: Array, task: Task) -> Any:
+    def init(self, key: Array, task: Task) -> Any:
         shapes = (self.hidden, task.features.shape[0]), (task.num_classes, self.hidden)
         return [
             (uniform(key, (2 * outputs, inputs), inputs), jnp.zeros((outputs, 1)))

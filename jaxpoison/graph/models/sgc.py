@@ -7,7 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxpoison._utils.rates import Rate
 from jaxpoison.graph.data.graph import Graph
+from jaxpoison.graph.data.scaling import Scaling
 from jaxpoison.graph.models import gcn
 from jaxpoison.graph.models.base import Model, Passes, uniform
 from jaxpoison.graph.models.shortcuts import Shortcuts, dense_rows
@@ -17,20 +19,27 @@ from jaxpoison.graph.ops.propagation import normalised
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class SGC(Model):
-    """Softmax regression on features propagated `hops` times."""
+    """SGC: softmax regression on propagated features.
 
-    learning_rate: float = 0.2
+    Attributes:
+        learning_rate: Adam's rate, an Optax schedule of it over the epochs, or an Optax optimiser.
+        weight_decay: the L2 penalty, which is added to the gradient before any optimiser sees it.
+        epochs: full-batch updates. The weights of the best validation epoch are kept.
+        hops: how many times the features are propagated.
+    """
+
+    learning_rate: Rate = 0.2
     weight_decay: float = 5e-5
     epochs: int = 100
     hops: int = 2
 
-    def task(self, graph: Graph) -> Task:
-        task, step = Task.of(graph), normalised(graph.adjacency()).astype(np.float32)
+    def task(self, graph: Graph, scaling: Scaling | None = None) -> Task:
+        task, step = Task.of(graph, scaling), normalised(graph.adjacency()).astype(np.float32)
         if (rows := dense_rows(task)) is None:
             return task
         for _ in range(self.hops):
             rows = step @ rows
-        return task.replace(shortcuts=Shortcuts.of(graph, rows))
+        return task.replace(shortcuts=Shortcuts.of(self, graph, rows))
 
     def labelled_passes(self, params: Any, task: Task, key: Array) -> Passes:
         if task.shortcuts is None:
@@ -38,7 +47,7 @@ class SGC(Model):
         both = task.shortcuts.at_train(params[0]), task.shortcuts.at_val(params[0], task)
         return Passes(*(scores + params[1] for scores in both))
 
-    def first_params(self, key: Array, task: Task) -> Any:
+    def init(self, key: Array, task: Task) -> Any:
         shape = task.num_classes, task.features.shape[0]
         return uniform(key, shape, shape[1]), jnp.zeros((task.num_classes, 1))
 

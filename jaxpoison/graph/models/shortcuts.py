@@ -1,11 +1,12 @@
 """What a training on a fixed graph can work out once: an epoch needs few nodes' scores."""
 
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import scipy.sparse as sp
+from flax import struct
 from jax import Array
 
 from jaxpoison.graph.data.graph import Graph
@@ -13,17 +14,16 @@ from jaxpoison.graph.models.task import Task
 from jaxpoison.graph.ops.sparse import Matrix, times_transposed, to_device
 
 
-class Shortcuts(NamedTuple):
+class Shortcuts(struct.PyTreeNode):
     """A model's last product with the graph, at the labelled nodes only; and perhaps its first."""
 
     to_train: Matrix
     to_val: Matrix
-    mixed: Array | None = (
-        None  # `[features, nodes]` after a step along the edges, if they are dense
-    )
+    mixed: Array | None  # `[features, nodes]` after one propagation, if they are dense
+    model: str = struct.field(pytree_node=False)  # the name of the class that they are for
 
     @classmethod
-    def of(cls, graph: Graph, rows: Any, mixed: Array | None = None) -> Self:
+    def of(cls, model: object, graph: Graph, rows: Any, mixed: Array | None = None) -> Self:
         """From a dense or SciPy matrix with a row for each node."""
 
         def at(nodes: np.ndarray) -> Matrix:
@@ -31,7 +31,7 @@ class Shortcuts(NamedTuple):
                 return jnp.asarray(rows[nodes].T, jnp.float32)
             return to_device(rows[nodes].T, drawn=len(nodes) * rows.nnz / graph.num_nodes)
 
-        return cls(at(graph.idx_train), at(graph.idx_val), mixed)
+        return cls(at(graph.idx_train), at(graph.idx_val), mixed, type(model).__name__)
 
     def at_train(self, values: Array) -> Array:
         return product(values, self.to_train)

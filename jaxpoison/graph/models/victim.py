@@ -14,8 +14,9 @@ from jaxpoison._utils.memory import require_room
 from jaxpoison._utils.seeding import host_seed
 from jaxpoison._utils.sharding import device_count
 from jaxpoison.graph.data.graph import Graph
-from jaxpoison.graph.models.base import Model, fit_logits
+from jaxpoison.graph.models.base import Model
 from jaxpoison.graph.models.padding import Shapes
+from jaxpoison.graph.models.train import fit_logits
 
 Callback = Callable[[Graph, int], Any]
 VictimSpec = Model | Callback
@@ -26,7 +27,12 @@ NUMBERS_AT_ONCE = 2**29
 
 @dataclasses.dataclass(frozen=True)
 class Defended:
-    """A victim that trains on what `defence` makes of the graph."""
+    """A victim that trains on what a defence makes of the graph.
+
+    Attributes:
+        victim: a node classifier, or a function of a graph and a seed.
+        defence: a function from a graph to a cleaner one with the same nodes.
+    """
 
     victim: VictimSpec
     defence: Defence

@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-MOST_UNROLLED = 16
+MOST_UNROLLED = 16  # set by hand, to bound compile time
 
 
 def class_sum(values: Array) -> Array:

@@ -1,4 +1,4 @@
-"""The normalised adjacency of Eq. 5, for a shared graph plus an episode's own edges.
+"""The normalised adjacency (the NIPA paper's Eq. 5) of a shared graph plus an episode's edges.
 
 On the device, nodes run along the last axis: `[channels, nodes]`. With a handful of classes, that
 is what lets sums and softmaxes over the classes vectorise.

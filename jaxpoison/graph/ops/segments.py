@@ -2,8 +2,8 @@
 
 from typing import Self
 
-import jax
 import jax.numpy as jnp
+import jraph
 import numpy as np
 from flax import struct
 from jax import Array
@@ -22,7 +22,7 @@ class Arcs(struct.PyTreeNode):
     @classmethod
     def of(cls, graph: Graph) -> Self:
         receivers, senders = graph.adjacency().nonzero()
-        # One dead arc, so that there is always one to repeat.
+        # One padding arc, so that there is always one to repeat.
         ends = (np.r_[each, graph.num_nodes - 1].astype(np.int32) for each in (senders, receivers))
         live = np.append(np.ones(len(senders)), 0).astype(np.float32)[:, None]
         return cls(*map(jnp.asarray, (*ends, live)))
@@ -35,10 +35,4 @@ class Arcs(struct.PyTreeNode):
 
     def total(self, values: Array, nodes: int) -> Array:
         """The sum over each node's incoming arcs."""
-        return jax.ops.segment_sum(
-            values * self.live,
-            self.receivers,
-            nodes,
-            indices_are_sorted=True,
-            mode=IN_BOUNDS["mode"],
-        )
+        return jraph.segment_sum(values * self.live, self.receivers, nodes, indices_are_sorted=True)

@@ -10,6 +10,7 @@ import scipy.sparse as sp
 from flax import struct
 from jax import Array
 
+# The sizes and thresholds here are set by hand. They affect only speed, memory and rounding.
 CHUNK = 8
 IN_BOUNDS: dict[str, Any] = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
 # Above these shares of non-zeros a dense product is the faster one.

@@ -7,10 +7,11 @@ from jaxpoison.graph.data.graph import Graph
 from jaxpoison.graph.data.scaling import standardise
 from jaxpoison.graph.ops.propagation import normalised
 
+# All four constants are set by hand.
 # Longer rows would stall the solver. In multiples of the real rows' root mean square length.
 LONGEST_ROW = 4.0
-RARITY = 0.25
-SKETCH = 32
+RARITY = 0.25  # a column is scaled by its smoothed count of non-zeros, to minus this power
+SKETCH = 32  # directions in the randomised SVD behind the preconditioner
 POWER_ITERATIONS = 3
 
 

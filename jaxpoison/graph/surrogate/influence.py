@@ -13,13 +13,13 @@ from jaxpoison.graph.ops.propagation import Edits
 from jaxpoison.graph.surrogate.linear import Linear, Surrogate, at_training_nodes, softmax_jvp
 from jaxpoison.graph.surrogate.objective import Objective
 
-WARM_ITERATIONS = 1
+WARM_ITERATIONS = 1  # of the adjoint solve after each edge; set by hand
 
 
 class Influence(struct.PyTreeNode):
     """One adjoint solve's worth of gradients, kept as factors so that nothing is N x N."""
 
-    adjoint: Linear  # `adjoint.two[c, i]` is the derivative by training node i's target for class c
+    adjoint: Linear  # `adjoint.hop2[c, i]`: the derivative by training node i's target for class c
     # What the receivers of the second and of the first propagation pass back, each as a pair:
     # to the fit, and to the adjoint.
     outer: tuple[Array, Array]

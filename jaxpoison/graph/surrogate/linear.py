@@ -20,9 +20,10 @@ from jaxpoison.graph.ops.classwise import columns
 from jaxpoison.graph.ops.sparse import Matrix, features_to_device, times_transposed
 from jaxpoison.graph.surrogate.conditioning import condition
 
+# Iterations of a first fit and of a refit. Set by hand; benchmarks/fidelity.py measures the result.
 COLD_ITERATIONS = 40
 WARM_ITERATIONS = 2
-# A typical p (1 - p) of a fitted model, for the preconditioner.
+# A typical p (1 - p) of a fitted model, for the preconditioner; set by hand.
 CURVATURE = 0.1
 TINY = 1e-20
 
@@ -47,7 +48,7 @@ class Linear(struct.PyTreeNode):
     hop2: Array
 
     @classmethod
-    def spread(cls, task: Task, weights: Array, hop0: Array) -> Self:
+    def propagated(cls, task: Task, weights: Array, hop0: Array) -> Self:
         hop1 = task.propagate(hop0)
         return cls(weights, hop0, hop1, task.propagate(hop1))
 
@@ -110,7 +111,7 @@ class Surrogate(struct.PyTreeNode):
             norm = (scaled * gradient).sum()
             momentum = jnp.maximum(norm - (scaled * last_gradient).sum(), 0) / last_norm
             direction = momentum * direction - scaled
-            line = Linear.spread(task, direction, direction @ self.features)
+            line = Linear.propagated(task, direction, direction @ self.features)
             change = line.hop2[:, task.idx_train]
             curvature = (change * softmax_jvp(probabilities, change)).sum()
             curvature += self.penalty * jnp.square(direction).sum()
@@ -126,7 +127,7 @@ class Surrogate(struct.PyTreeNode):
             blank = Linear(zeros, outputs, outputs, outputs)
             return jax.lax.fori_loop(0, COLD_ITERATIONS, iterate, (blank, *history))[0]
         # Unrolled, so that XLA fuses across the few iterations and copies no loop state.
-        carry = Linear.spread(task, previous.weights, previous.hop0), *history
+        carry = Linear.propagated(task, previous.weights, previous.hop0), *history
         for number in range(warm_iterations):
             carry = iterate(number, carry)
         return carry[0]

@@ -32,7 +32,7 @@ class Objective(struct.PyTreeNode):
 
     @classmethod
     def train_error(cls, graph: Graph, injected: int) -> Self:
-        """The real training nodes, by their labels: Eq. 8."""
+        """The real training nodes, by their labels: the NIPA paper's Eq. 8."""
         beliefs = np.zeros((len(graph.classes), graph.num_nodes + injected), np.float32)
         beliefs[graph.positions(graph.idx_train), graph.idx_train] = 1
         return cls(jnp.asarray(beliefs))

@@ -22,7 +22,8 @@ ABOUT = ("name", "slope", "intercept", "names_digest", "facts_digest")
 def save_victim(path: str | os.PathLike[str], victim: Victim) -> None:
     """Write `victim` to `path`, in full or not at all. A `Scorer`'s code is not saved."""
     require(isinstance(victim, Victim), f"victim must be a kg.Victim: {type(victim).__name__}")
-    about = {name: getattr(victim, name) for name in ABOUT} | {"training": vars(victim.training)}
+    training = victim.training.numeric(victim.kind, warn=True)
+    about = {name: getattr(victim, name) for name in ABOUT} | {"training": vars(training)}
     arrays = dict(zip(TABLES, jax.tree.leaves(victim.embeddings), strict=False))
     arrays |= {f"weights_{i}": leaf for i, leaf in enumerate(jax.tree.leaves(victim.weights))}
     save_arrays(

@@ -6,6 +6,7 @@ from scipy.special import expit
 
 from jaxpoison.kg.data.graph import KnowledgeGraph
 
+# Set by hand: enough facts to fit two parameters, and tries to draw a fact that is not known.
 MOST_FACTS = 20_000
 FEWEST_FACTS = 2_000
 REDRAWS = 20

@@ -11,7 +11,7 @@ from jax import Array
 from jaxpoison._utils.errors import require
 from jaxpoison.kg.models.scoring import MODELS, Direction, Model, ModelName, small_vectors
 
-CROWD = 8
+SUMMARY_SIZE = 8  # negatives that stand for all in the oracle; set by hand
 NUMBERS_AT_ONCE = 2**22
 
 
@@ -26,6 +26,7 @@ class Scorer:
         weights: `(key, dim) -> pytree`: the first values of parameters that all facts share.
         multilinear: the score is linear in each end, as DistMult's is. It then gets that model's
             training defaults and oracle, rather than TransE's.
+        name: shown in progress, and stored with a saved victim.
     """
 
     score: Callable[..., Array]
@@ -42,6 +43,16 @@ class Scorer:
         return self.name
 
     def first_vectors(self, key: Array, count: int, dim: int) -> Array:
+        """Draw the relations' first embeddings.
+
+        Args:
+            key: a random key.
+            count: the number of relations.
+            dim: an entity's length.
+
+        Returns:
+            `[count, relation size]` values.
+        """
         return small_vectors(key, count, self.relation_size(dim) if self.relation_size else dim)
 
 
@@ -83,11 +94,11 @@ class _Packed(Model):
         one_query = jax.vmap(self.compare, (None, 0))
         return jax.lax.map(lambda query: one_query(query, entities), queries, batch_size=rows)
 
-    def crowd(self, entities: Array) -> tuple[Array, Array]:
-        """Nothing is known of the score's form, so a few real rivals stand for all."""
-        return entities[:CROWD], jnp.zeros(())
+    def summarise(self, entities: Array) -> tuple[Array, Array]:
+        """Nothing is known of the score's form, so a few real negatives stand for all."""
+        return entities[:SUMMARY_SIZE], jnp.zeros(())
 
-    def crowd_score(self, query: Array, mean: Array, variance: Array) -> Array:
+    def negatives_score(self, query: Array, mean: Array, variance: Array) -> Array:
         return jax.nn.logsumexp(self.compare_all(query[None], mean))
 
 

@@ -23,23 +23,58 @@ QUERIES_AT_ONCE = 128
 
 @dataclasses.dataclass(frozen=True)
 class Ranks:
-    """`[2, facts]` ranks from 1: of the tail given the rest, then of the head."""
+    """Ranks from 1, as `[2, facts]` arrays: of the tail given the rest, then of the head.
+
+    Attributes:
+        raw: among all entities.
+        filtered: without the other entities that complete a known fact.
+    """
 
     raw: np.ndarray
     filtered: np.ndarray
 
     def mrr(self, filtered: bool = True) -> float:
-        """The mean reciprocal rank."""
+        """Average the reciprocal ranks.
+
+        Args:
+            filtered: use the filtered ranks, or else the raw ones.
+
+        Returns:
+            The mean reciprocal rank.
+        """
         return float((1 / (self.filtered if filtered else self.raw)).mean())
 
     def hits(self, k: int = 10, filtered: bool = True) -> float:
-        """The share of ranks that are `k` or better."""
+        """Compute Hits@k.
+
+        Args:
+            k: the worst rank that counts.
+            filtered: use the filtered ranks, or else the raw ones.
+
+        Returns:
+            The share of ranks that are `k` or better.
+        """
         return float(((self.filtered if filtered else self.raw) <= k).mean())
 
 
 @single_precision
 def rank(victim: Victim, kg: KnowledgeGraph, facts: Any = None) -> Ranks:
-    """Rank `facts`, by default the test set. Filtering drops rivals that are facts of `kg`."""
+    """Rank each fact's head and tail among all entities, with ties averaged.
+
+    Args:
+        victim: a trained model.
+        kg: the knowledge graph, all three parts of which are the filter.
+        facts: facts by name or by id; by default, the test set.
+
+    Returns:
+        The raw and filtered ranks.
+
+    Example:
+        >>> victim = jaxpoison.kg.fit(key, kg, "transe", jaxpoison.kg.Training(dim=32))
+        >>> ranks = jaxpoison.kg.rank(victim, kg)
+        >>> ranks.mrr() >= ranks.mrr(filtered=False)
+        True
+    """
     victim.check_names(kg)
     facts = kg.test if facts is None else kg.ids(facts)
     compare = functools.partial(_compare, victim.model, victim.embeddings)
@@ -77,20 +112,20 @@ def _ranks(kg: KnowledgeGraph, facts: np.ndarray, compare: Callable, by_relation
     # Only a model that projects needs one relation for a whole chunk.
     chunks = group_by_relation(queries.relation * by_relation, QUERIES_AT_ONCE)
     counts = np.where(chunks == PADDING, 0, (last - first)[chunks])
-    most_rivals = 4 ** int(np.ceil(np.log2(counts.sum(axis=1).max() + 1) / 2))
+    most_known = 4 ** int(np.ceil(np.log2(counts.sum(axis=1).max() + 1) / 2))
     raw, filtered = np.empty((2, len(queries.anchor)))
     for chunk, count in zip(chunks, counts, strict=True):
         rows = np.repeat(np.arange(len(chunk)), count)
         offsets = np.arange(len(rows)) - (np.cumsum(count) - count)[rows]
-        rivals = known.links.partner[first[chunk][rows] + offsets]
-        pairs = np.zeros((2, most_rivals), np.int32)
-        pairs[:, : len(rows)] = rows, rivals
+        answers = known.links.partner[first[chunk][rows] + offsets]
+        pairs = np.zeros((2, most_known), np.int32)
+        pairs[:, : len(rows)] = rows, answers
         asked = jax.tree.map(lambda column, chunk=chunk: column[chunk], queries)
         balance, sides = jax.device_get(compare(asked, pairs))
         real = chunk != PADDING
         require_finite(balance[real])
-        # A rival counts 1 if it scores higher and 1/2 if it ties; the answer is no rival.
-        dropped = (sides[: len(rows)] + 1) / 2 * (rivals != asked.partner[rows])
+        # Each other known answer counts 1 if it scores higher, and 1/2 if it ties.
+        dropped = (sides[: len(rows)] + 1) / 2 * (answers != asked.partner[rows])
         ranks = (len(kg.entities) + 1 + balance) / 2
         raw[chunk[real]] = ranks[real]
         filtered[chunk[real]] = (ranks - np.bincount(rows, dropped, len(chunk)))[real]

@@ -56,6 +56,7 @@ def _rotate(entity: Array, phases: Array, direction: Direction) -> Array:
 
 
 def small_vectors(key: Array, count: int, dim: int) -> Array:
+    # The scale is set by hand.
     return 0.1 * jax.random.normal(key, (count, dim))
 
 
@@ -99,11 +100,11 @@ class Model:
         rows, columns = (jnp.square(each).sum(axis=1) for each in (queries, entities))
         return _minus_root(rows[:, None] + columns[None] - 2 * products)
 
-    def crowd(self, entities: Array) -> tuple[Array, Array]:
-        """What `crowd_score` needs to know of projected entities: their mean and variance."""
+    def summarise(self, entities: Array) -> tuple[Array, Array]:
+        """What `negatives_score` needs to know of projected entities: their mean and variance."""
         return entities.mean(axis=0), entities.var(axis=0)
 
-    def crowd_score(self, query: Array, mean: Array, variance: Array) -> Array:
+    def negatives_score(self, query: Array, mean: Array, variance: Array) -> Array:
         """The log of a random entity's mean exponentiated score, up to a constant."""
         if self.by_distance:
             return -jnp.sqrt((jnp.square(query - mean) + variance).sum())
@@ -115,7 +116,17 @@ class Model:
     def score(
         self, head: Array, relation: Relation, tail: Array, direction: Direction = 1.0
     ) -> Array:
-        """The score of one fact, from its rows."""
+        """Score one fact from its embeddings. It is pure.
+
+        Args:
+            head: the head's row.
+            relation: the relation's parameters, as `embeddings.relations.take(id)` gives them.
+            tail: the tail's row.
+            direction: -1 if `head` and `tail` are swapped.
+
+        Returns:
+            The score.
+        """
         return self.compare(self.query(head, relation, direction), relation.project(tail))
 
 

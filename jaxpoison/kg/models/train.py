@@ -17,16 +17,18 @@ from jaxpoison._utils.errors import require
 from jaxpoison._utils.hosts import broadcast_from_leader
 from jaxpoison._utils.logging import progress_bar
 from jaxpoison._utils.memory import require_room
+from jaxpoison._utils.rates import as_pytree
 from jaxpoison._utils.seeding import host_rng
 from jaxpoison.kg.data.graph import KnowledgeGraph
 from jaxpoison.kg.data.incidence import PADDING, group_by_relation
 from jaxpoison.kg.models.calibration import calibration_facts, platt
 from jaxpoison.kg.models.custom import ModelChoice, model_of
 from jaxpoison.kg.models.scoring import Embeddings, Model, Relation
-from jaxpoison.kg.models.update import Adagrad, Batches, descend
-from jaxpoison.kg.models.victim import Training, Victim, scores
+from jaxpoison.kg.models.update import Batches, TrainState, descend
+from jaxpoison.kg.models.victim import RATES, Training, Victim, scores
 
-# Many small groups, each with its own rivals, learn far faster than one set of rivals for a step.
+# Many small groups, each with its own negatives, learn far faster than one set for a whole step.
+# The sizes, and the decay of the rates, are set by hand and are the same for all data.
 GROUP_SIZE, PROJECTING_GROUP_SIZE, MOST_GROUPS = 64, 32, 16
 # Fewer groups on a small graph, so that one step does not meet each entity many times.
 ENTITIES_FOR_A_GROUP = 256
@@ -34,7 +36,7 @@ STEPS_AT_ONCE = 64
 LAST_RATE_SCALE = 0.1
 FACT_BYTES = 150  # the facts, an epoch's batches and the index by entity
 ENTITY_BYTES = 2000  # scores against every entity, in ranking and in shortlisting
-RIVAL_BYTES = 25_000  # in one step, for each negative and each fact of the groups that share it
+NEGATIVE_BYTES = 25_000  # in one step, for each negative and each fact of the groups that share it
 
 
 @single_precision
@@ -47,29 +49,52 @@ def fit(
     progress: bool = False,
     checkpoint: Folder = None,
 ) -> Victim:
-    """Train `model` on the training facts, and calibrate it on the validation facts."""
+    """Train an embedding model on the training facts, and calibrate it on the validation facts.
+
+    Args:
+        key: a random key.
+        kg: the knowledge graph.
+        model: a name in `MODELS`, or a `Scorer`.
+        training: the size of the embeddings, and how they are trained.
+        progress: show a progress bar.
+        checkpoint: a folder in which progress is saved; the same call resumes from it.
+
+    Returns:
+        The trained model.
+
+    Example:
+        >>> victim = jaxpoison.kg.fit(key, kg, "transe", jaxpoison.kg.Training(dim=32))
+        >>> bool(victim.plausibility(kg.train).mean() > 0.5)
+        True
+    """
     require(isinstance(kg, KnowledgeGraph), f"kg must be a KnowledgeGraph: {type(kg).__name__}")
     scorer, rng = model_of(model), host_rng(key)
     require(len(kg.valid), "the data has no validation facts, which calibration needs")
     require_room(f"training {model}", training_needs(kg, model, training, copies=2))
     release_if_many()
     cfg: Any = training.for_model(model)
-    matrix_rate = cfg.matrix_rate if scorer.projects else None
-    rates = Embeddings(cfg.learning_rate, Relation(cfg.relation_rate, matrix_rate)), cfg.matrix_rate
+    entity, vector, matrix = (as_pytree(getattr(cfg, name)) for name in RATES)
+    rates = Embeddings(entity, Relation(vector, matrix if scorer.projects else None))
+    shared_rate = matrix if getattr(model, "weights", None) else 0.0
 
-    def run_epoch(epoch: int, carry: tuple[Adagrad, str]) -> tuple[Adagrad, str]:
+    def run_epoch(epoch: int, carry: tuple[TrainState, str]) -> tuple[TrainState, str]:
         state, rng.bit_generator.state = carry[0], json.loads(str(carry[1]))
         rate_scale = 1 - (1 - LAST_RATE_SCALE) * epoch / cfg.epochs
         # Drawn while the device still works on the epoch before.
         chunks = list(_epoch(rng, kg, scorer.projects, cfg.negatives))
         jax.block_until_ready(state)
         for batches, steps in chunks:
-            state = descend(scorer, state, batches, steps, *rates, rate_scale, cfg.penalty)
+            state = descend(
+                scorer, state, batches, steps, rates, shared_rate, rate_scale, cfg.penalty
+            )
         return state, json.dumps(rng.bit_generator.state)
 
     sizes = len(kg.entities), len(kg.relations), cfg.dim
     saved = Checkpoint(checkpoint, "victim", key, kg.train, sizes, model, cfg)
-    first = _first_state(scorer, key, *sizes), json.dumps(rng.bit_generator.state)
+    first = (
+        _first_state(scorer, key, sizes, rates, shared_rate),
+        json.dumps(rng.bit_generator.state),
+    )
     with progress_bar(f"training {model}", cfg.epochs, progress, unit="epoch") as bar:
         state, draws = saved.loop(run_epoch, first, cfg.epochs, bar.update)
     rng.bit_generator.state = json.loads(str(draws))
@@ -79,10 +104,12 @@ def fit(
     return Victim(model, cfg, tables, *line, kg.names_digest, kg.facts_digest, weights)
 
 
-@functools.partial(jax.jit, static_argnums=(0, 2, 3, 4))
-def _first_state(model: Model, key: Array, entities: int, relations: int, dim: int) -> Adagrad:
-    tables = model.init(key, entities, relations, dim)
-    return Adagrad.of(tables, model.first_weights(jax.random.fold_in(key, 2), dim))
+@functools.partial(jax.jit, static_argnums=(0, 2))
+def _first_state(
+    model: Model, key: Array, sizes: tuple[int, int, int], rates: Embeddings, shared_rate: Any
+) -> TrainState:
+    shared = model.first_weights(jax.random.fold_in(key, 2), sizes[2])
+    return TrainState.of(model.init(key, *sizes), rates, shared, shared_rate)
 
 
 def _epoch(
@@ -97,9 +124,9 @@ def _epoch(
         some = groups[start : start + STEPS_AT_ONCE * width]
         slots = np.full((STEPS_AT_ONCE, width, size), PADDING)
         slots.reshape(-1, size)[: len(some)] = some
-        rivals = rng.integers(len(kg.entities), size=(*slots.shape[:2], negatives), dtype=np.int32)
+        drawn = rng.integers(len(kg.entities), size=(*slots.shape[:2], negatives), dtype=np.int32)
         weights = (slots != PADDING).astype(np.float32)
-        yield Batches(facts.take(slots, axis=0), weights, rivals), -(-len(some) // width)
+        yield Batches(facts.take(slots, axis=0), weights, drawn), -(-len(some) // width)
 
 
 def training_needs(
@@ -112,6 +139,6 @@ def training_needs(
     numbers = sum(math.prod(table.shape) for table in jax.tree.leaves(tables))
     return {
         "lower training.dim (--dim)": 4.0 * copies * numbers,
-        "lower training.negatives": cfg.negatives * (RIVAL_BYTES + 250.0 * cfg.dim),
+        "lower training.negatives": cfg.negatives * (NEGATIVE_BYTES + 250.0 * cfg.dim),
         "use fewer facts or entities": FACT_BYTES * len(kg.train) + ENTITY_BYTES * sizes[0],
     }

@@ -9,34 +9,42 @@ import numpy as np
 import optax
 from jax import Array
 
+from jaxpoison._utils.rates import is_optimiser
 from jaxpoison.kg.models.scoring import Embeddings, Model, Relation
 
 MASKED = -1e9
-SHARED_OPTIMISER = optax.scale_by_adam()
+ADAM = optax.scale_by_adam()
 
 
 class Batches(NamedTuple):
-    """Updates along the first axis. Each holds groups of facts that share their rivals."""
+    """Updates along the first axis. Each holds groups of facts that share their negatives."""
 
     facts: Array | np.ndarray  # [steps, groups, size, 3]
     weights: Array | np.ndarray  # [steps, groups, size]: 0 for padding
     negatives: Array | np.ndarray  # [steps, groups, negatives]: entities
 
 
-class Adagrad(NamedTuple):
+class TrainState(NamedTuple):
     tables: Embeddings
-    squares: Embeddings  # for each row, the sum of its mean squared gradients
-    shared: Any  # weights that all facts use, if the model has any; Adam trains those
-    moments: optax.OptState
+    # For each table: its rows' sums of mean squared gradients, or its Optax optimiser's state.
+    accumulators: Embeddings
+    shared: Any  # weights that all facts use, if the model has any; by default Adam trains those
+    shared_state: optax.OptState
+    updates: Array
 
     @classmethod
-    def of(cls, tables: Embeddings, shared: Any = None) -> "Adagrad":
-        squares = jax.tree.map(lambda table: jnp.full(len(table), 1e-8, jnp.float32), tables)
-        return cls(tables, squares, shared, SHARED_OPTIMISER.init(shared))
+    def of(
+        cls, tables: Embeddings, rates: Embeddings, shared: Any, shared_rate: Any
+    ) -> "TrainState":
+        def first(table: Array, rate: Any) -> Any:
+            return rate.init(table) if is_optimiser(rate) else jnp.full(len(table), 1e-8, "float32")
+
+        shared_state = (shared_rate if is_optimiser(shared_rate) else ADAM).init(shared)
+        return cls(tables, jax.tree.map(first, tables, rates), shared, shared_state, jnp.int32(0))
 
 
 def softmax_loss(true: Array, negatives: Array) -> Array:
-    """Cross-entropy of the `true` score, where `rivals` is the log-sum-exp of the other scores."""
+    """Cross-entropy of the `true` score, given the log-sum-exp of the `negatives`' scores."""
     return jax.nn.softplus(negatives - true)
 
 
@@ -46,7 +54,7 @@ def size_penalty(model: Model, rows: Array) -> Array:
 
 
 def group_loss(model: Model, penalty: float, rows: Embeddings, ids: Array, weights: Array) -> Array:
-    """Both sides' loss. `rows.entities` and `ids` run over the heads, the tails and the rivals."""
+    """Both sides' loss. `rows.entities` and `ids` run over heads, tails and negatives."""
     size, relations = len(weights), rows.relations
     projected = relations.project(rows.entities)
     heads, tails, negatives = jnp.split(projected, [size, 2 * size])
@@ -65,17 +73,17 @@ def group_loss(model: Model, penalty: float, rows: Embeddings, ids: Array, weigh
 @functools.partial(jax.jit, static_argnums=0, donate_argnums=1)
 def descend(
     model: Model,
-    state: Adagrad,
+    state: TrainState,
     batches: Batches,
     steps: int,
     rates: Embeddings,
-    shared_rate: float,
+    shared_rate: Any,
     rate_scale: float,
     penalty: float,
-) -> Adagrad:
-    """Make the first `steps` updates of `batches`, at `pace` times each table's learning rate."""
+) -> TrainState:
+    """Make the first `steps` updates of `batches`, with plain rates times `rate_scale`."""
 
-    def update(step: Array, state: Adagrad) -> Adagrad:
+    def update(step: Array, state: TrainState) -> TrainState:
         facts, weights, negatives = (jnp.asarray(part)[step] for part in batches)
         entities = jnp.hstack([facts[..., 0], facts[..., 2], negatives])
         # A model that projects gets groups of one relation, and so one matrix a group.
@@ -88,22 +96,28 @@ def descend(
             return jax.vmap(of_group)(rows, entities, weights).sum()
 
         grads, shared_grads = jax.grad(loss, (0, 1))(rows, state.shared)
-        changes, moments = SHARED_OPTIMISER.update(shared_grads, state.moments)
-        shared = optax.tree.add_scale(state.shared, -rate_scale * shared_rate, changes)
-        ids = jax.tree.map(jnp.ravel, ids)
-        grads = jax.tree.map(lambda g, i: g.reshape(len(i), -1), grads, ids)
-        squares = jax.tree.map(
-            lambda total, i, g: total.at[i].add(jnp.square(g).mean(axis=1)),
-            state.squares,
-            ids,
-            grads,
+
+        def step_size(rate: Any) -> Any:
+            return rate(state.updates) if callable(rate) else rate_scale * rate
+
+        def move(table: Array, total: Any, i: Array, grad: Array, rate: Any) -> tuple[Array, Any]:
+            i, shape = i.ravel(), (-1, *table.shape[1:])
+            if is_optimiser(rate):
+                dense = jnp.zeros_like(table).at[i].add(grad.reshape(shape))
+                change, total = rate.update(dense, total, table)
+                return table + change, total
+            grad = grad.reshape(len(i), -1)
+            total = total.at[i].add(jnp.square(grad).mean(axis=1))
+            change = -(step_size(rate) * jax.lax.rsqrt(total[i]))[:, None] * grad
+            return table.at[i].add(change.reshape(shape)), total
+
+        moved = jax.tree.map(move, state.tables, state.accumulators, ids, grads, rates)
+        tables, totals = (jax.tree.map(lambda _, pair, n=n: pair[n], ids, moved) for n in (0, 1))
+        optimiser, scale = (
+            (shared_rate, 1) if is_optimiser(shared_rate) else (ADAM, -step_size(shared_rate))
         )
-
-        def move(table: Array, total: Array, i: Array, grad: Array, rate: Array) -> Array:
-            change = -(rate_scale * rate * jax.lax.rsqrt(total[i]))[:, None] * grad
-            return table.at[i].add(change.reshape(-1, *table.shape[1:]))
-
-        tables = jax.tree.map(move, state.tables, squares, ids, grads, rates)
-        return Adagrad(tables, squares, shared, moments)
+        changes, shared_state = optimiser.update(shared_grads, state.shared_state, state.shared)
+        shared = optax.tree.add_scale(state.shared, scale, changes)
+        return TrainState(tables, totals, shared, shared_state, state.updates + 1)
 
     return jax.lax.fori_loop(0, steps, update, state)

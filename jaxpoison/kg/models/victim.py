@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import math
+import warnings
 from typing import Any
 
 import jax
@@ -11,12 +12,15 @@ from jax import Array
 from scipy.special import expit
 
 from jaxpoison._utils.drivers import exact_products, single_precision
-from jaxpoison._utils.errors import require, require_counts, require_positive
+from jaxpoison._utils.errors import require, require_counts
+from jaxpoison._utils.rates import Rate, is_optax, require_rates
 from jaxpoison.kg.data.graph import KnowledgeGraph
 from jaxpoison.kg.models.custom import ModelChoice, model_of
 from jaxpoison.kg.models.scoring import Embeddings, Model
 
 FACTS_AT_ONCE = 1024
+RATES = ("learning_rate", "relation_rate", "matrix_rate")
+# Set by hand for each family of models, and the same for all data.
 _DISTANCE = {"dim": 192, "learning_rate": 0.8, "relation_rate": 0.15, "penalty": 3e-4}
 _PRODUCT = {"dim": 192, "learning_rate": 0.3, "relation_rate": 0.05, "penalty": 3e-3}
 _DEFAULTS: dict[str, dict[str, Any]] = {
@@ -26,44 +30,88 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
     "distmult": _PRODUCT,
     "complex": _PRODUCT,
 }
-# No matrix product scores a user's rivals, so each number costs far more.
+# No matrix product scores a user's negatives, so each number costs far more.
 _CUSTOM_DIM = {"dim": 64}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Training:
-    """How a victim is trained. A field left at None takes the model's own default."""
+    """How a victim is trained. A field left at None takes the model's own default.
+
+    Each rate may be a number, which falls linearly to a tenth over the epochs; an Optax schedule
+    over the updates, which is followed as it is; or an Optax optimiser. An optimiser updates its
+    whole table at every step, so it is slower than the default row-wise Adagrad.
+
+    Attributes:
+        dim: real numbers for each entity.
+        epochs: passes over the training facts.
+        negatives: random entities that each fact is contrasted with, on each side.
+        learning_rate: Adagrad's rate for entities.
+        relation_rate: Adagrad's rate for relation vectors.
+        matrix_rate: Adagrad's rate for TransR's projections, and Adam's for a `Scorer`'s weights.
+        penalty: the weight on the size of a fact's entities: squared L2 for distances, N3 for
+            products.
+    """
 
     dim: int | None = None
-    """Real numbers for each entity."""
     epochs: int = 32
     negatives: int = 64
-    """Rival entities that each fact is told from, on each side."""
-    learning_rate: float | None = None
-    """Adagrad's first rate for entities. All rates fall evenly to a tenth."""
-    relation_rate: float | None = None
-    matrix_rate: float = 0.005
-    """The rate for TransR's projections, and for a `Scorer`'s shared weights."""
+    learning_rate: Rate | None = None
+    relation_rate: Rate | None = None
+    matrix_rate: Rate = 0.005
     penalty: float | None = None
-    """The weight on the size of a fact's entities: squared L2 for distances, N3 for products."""
 
     def for_model(self, model: ModelChoice) -> "Training":
-        """These settings, checked, with no None left."""
+        """Check the settings, and fill in a model's defaults.
+
+        Args:
+            model: a name in `MODELS`, or a `Scorer`.
+
+        Returns:
+            Settings with no None left.
+        """
         given = {name: value for name, value in vars(self).items() if value is not None}
         usual = (_DISTANCE if model_of(model).by_distance else _PRODUCT) | _CUSTOM_DIM
         settings = _DEFAULTS.get(str(model), usual) | given
         whole = Training(**settings)
         require_counts(whole, "dim", "epochs", "negatives")
-        require_positive(whole, "learning_rate", "relation_rate", "matrix_rate")
+        require_rates(whole, *RATES)
         require(0 <= settings["penalty"] < math.inf, f"penalty must be 0 or more: {whole.penalty}")
         even = model not in ("complex", "rotate") or settings["dim"] % 2 == 0
         require(even, f"{model} needs an even dim, not {whole.dim}")
         return whole
 
+    def numeric(self, model: ModelChoice, warn: bool = False) -> "Training":
+        """Replace each Optax schedule or optimiser by the model's default rate.
+
+        Args:
+            model: a name in `MODELS`, or a `Scorer`.
+            warn: say so if any is replaced, as when a victim is saved.
+
+        Returns:
+            Complete settings that hold only numbers.
+        """
+        plain = {name: value for name, value in vars(self).items() if not is_optax(value)}
+        if warn and len(plain) < len(vars(self)):
+            lost = "Optax rates are not saved: models retrained from this file get default rates"
+            warnings.warn(lost, stacklevel=3)
+        return Training(**plain).for_model(model)
+
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Victim:
-    """Embeddings, with what they were trained on and how their scores map to probabilities."""
+    """A trained and calibrated embedding model, as `kg.fit` returns it.
+
+    Attributes:
+        kind: the model's name, or its `Scorer`.
+        training: the settings that trained it.
+        embeddings: the `entities` table, and the `relations`' `vector` and `matrix` tables.
+        slope: the factor from scores to logits, by Platt scaling.
+        intercept: the offset of that map.
+        names_digest: identifies the entities and relations that it was trained on.
+        facts_digest: identifies its training facts.
+        weights: a `Scorer`'s shared parameters.
+    """
 
     kind: ModelChoice
     training: Training
@@ -72,32 +120,62 @@ class Victim:
     intercept: float
     names_digest: str
     facts_digest: str
-    weights: Any = None  # a `Scorer`'s shared parameters
+    weights: Any = None
 
     def __repr__(self) -> str:
         return f"Victim({self.name}, {self.training})"
 
     @property
     def name(self) -> str:
+        """The model's name."""
         return str(self.kind)
 
     @functools.cached_property
     def model(self) -> Model:
+        """The pure scoring functions, with any shared weights bound."""
         return model_of(self.kind).with_weights(self.weights)
 
     @single_precision
     def score(self, facts: np.ndarray) -> np.ndarray:
-        """The scores of `[..., 3]` ids."""
+        """Score facts. Higher means more plausible.
+
+        Args:
+            facts: `[..., 3]` ids of head, relation and tail.
+
+        Returns:
+            `[...]` scores.
+        """
         return scores(self.model, self.embeddings, facts)
 
+    @single_precision
     def plausibility(self, facts: np.ndarray) -> np.ndarray:
-        """The calibrated probability that each fact is true rather than corrupted."""
+        """Give the calibrated probability that each fact is true rather than corrupted.
+
+        Args:
+            facts: `[..., 3]` ids of head, relation and tail.
+
+        Returns:
+            `[...]` probabilities.
+        """
         return expit(self.logit(self.score(facts).astype(np.float64)))
 
     def logit(self, scores: Any) -> Any:
+        """Calibrate scores.
+
+        Args:
+            scores: from `score`.
+
+        Returns:
+            The log odds that their facts are true.
+        """
         return self.slope * scores + self.intercept
 
     def check_names(self, kg: KnowledgeGraph) -> None:
+        """Raise `InputError` unless the victim's ids mean what they do in `kg`.
+
+        Args:
+            kg: the knowledge graph.
+        """
         sizes = len(self.embeddings.entities), len(self.embeddings.relations.vector)
         require(
             self.names_digest == kg.names_digest and sizes == (len(kg.entities), len(kg.relations)),

@@ -1,4 +1,4 @@
-"""DirectAdd's benefit: how much more plausible a fact is once its anchor moves the wanted way."""
+"""DirectAdd's benefit: a fact's gain in score once the target's entity moves towards the goal."""
 
 import functools
 

@@ -1,7 +1,7 @@
 """The score oracle: a local refit of a target's entities, their partners and its relation's vector.
 
 It descends the victim's own loss on the facts around the target. All else stays fixed, and the
-random rivals of training are replaced by their mean and variance.
+random negatives of training are replaced by their mean and variance.
 """
 
 import functools
@@ -19,6 +19,7 @@ from jaxpoison.kg.models.scoring import Embeddings, Model, Relation
 from jaxpoison.kg.models.update import size_penalty, softmax_loss
 from jaxpoison.kg.models.victim import Victim
 
+# The constants here are set by hand; benchmarks/oracle.py compares the oracle with retraining.
 SAMPLE = 1024
 # Under a distance, training leaves a fact wherever it is first satisfied. So the refit goes on from
 # the trained rows, in steps that are a share of the victim's first Adagrad step.
@@ -38,10 +39,10 @@ class LocalFacts(NamedTuple):
     weight: Array | np.ndarray  # how many facts this one stands for; 0 for padding
 
 
-class Moving(NamedTuple):
+class Refit(NamedTuple):
     anchors: Array  # [2, dim]: the target's head and tail
-    shifts: Array  # [springs, dim]: how far each partner has moved
-    tilt: Array  # how far the vector of the target's relation has
+    shifts: Array  # [facts, dim]: how far each partner has moved
+    relation_shift: Array  # how far the vector of the target's relation has moved
 
 
 class Oracle(struct.PyTreeNode):
@@ -51,39 +52,40 @@ class Oracle(struct.PyTreeNode):
     relation_counts: Array
     means: Array  # [relations, dim]: of all entities, as each relation sees them
     variances: Array
-    offset: Array  # makes the two moments match the log-sum-exp over real rivals
+    offset: Array  # makes the two moments match the log-sum-exp over real negatives
     step: Array
-    reach: Array  # a typical entity's length, which no step exceeds
+    max_step: Array  # a typical entity's length, which no step exceeds
     penalty: Array
     relation_rate_ratio: Array  # the victim's learning rate for relations, over that for entities
 
     @classmethod
     def of(cls, rng: np.random.Generator, victim: Victim, kg: KnowledgeGraph) -> Self:
         model, tables = victim.model, victim.embeddings
-        training: Any = victim.training
+        # An Optax schedule or optimiser has no one step size, so the default stands in for it.
+        training: Any = victim.training.numeric(victim.kind)
         negatives = rng.integers(len(kg.entities), size=SAMPLE)
         facts = rng.choice(kg.train, SAMPLE // 4)
-        means, variances, offset, curvature, reach = _summarise(model, tables, negatives, facts)
+        means, variances, offset, curvature, max_step = _summarise(model, tables, negatives, facts)
         if model.by_distance:
             step = DISTANCE_STEP * training.learning_rate * math.sqrt(training.dim)
             penalty = training.penalty
         else:
             step, penalty = PRODUCT_STEP / float(curvature), PRODUCT_PENALTY * training.penalty
         offset = float(offset) + math.log(training.negatives)
-        pace = training.relation_rate / training.learning_rate
+        ratio = training.relation_rate / training.learning_rate
         counts = (jnp.asarray(each, jnp.float32) for each in (kg.degrees, kg.relation_counts))
-        numbers = jnp.array([offset, step, float(reach), penalty, pace], jnp.float32)
+        numbers = jnp.array([offset, step, float(max_step), penalty, ratio], jnp.float32)
         return cls(model, tables, next(counts), next(counts), means, variances, *numbers)
 
     def score(self, target: Array, local_facts: LocalFacts) -> Array:
-        """The score of `target` after a refit to `springs`: its own facts and any added ones."""
+        """The score of `target` after a refit to `local_facts`, its own and any added ones."""
         model, (entities, all_relations), count = self.model, self.tables, len(self.means)
         relation_ids, directions = (
             local_facts.directed_relation % count,
             1.0 - 2 * (local_facts.directed_relation >= count),
         )
         relations, own_relation = all_relations.take(relation_ids), all_relations.take(target[1])
-        crowds = (self.means[relation_ids], self.variances[relation_ids])
+        summaries = (self.means[relation_ids], self.variances[relation_ids])
         ends, weight = target[::2], jnp.asarray(local_facts.weight)[:, None]
         # The two ends of a loop are one row, the first.
         distinct = jnp.int32(ends[0] != ends[1])
@@ -91,44 +93,44 @@ class Oracle(struct.PyTreeNode):
         is_partner = (local_facts.partner[:, None] == ends[None]) * jnp.array([[1.0, distinct]])
         is_own_relation = (relation_ids == target[1])[:, None]
         free = 1 - is_partner.sum(axis=1, keepdims=True)
-        load = jnp.maximum((is_anchor + is_partner).T @ weight, 1)
-        partner_load = self.degrees[local_facts.partner][:, None] + 1
-        relation_load = self.relation_counts[target[1]] + 1
+        anchor_count = jnp.maximum((is_anchor + is_partner).T @ weight, 1)
+        partner_count = self.degrees[local_facts.partner][:, None] + 1
+        relation_count = self.relation_counts[target[1]] + 1
         gradients = jax.vmap(jax.grad(self._loss, (0, 1, 2)))
 
         @jax.checkpoint
-        def iterate(now: Moving, _: None) -> tuple[Moving, None]:
+        def iterate(now: Refit, _: None) -> tuple[Refit, None]:
             on_anchor, on_partner, on_vector = gradients(
-                _spread(is_anchor, now.anchors),
-                _spread(is_partner, now.anchors)
+                _select(is_anchor, now.anchors),
+                _select(is_partner, now.anchors)
                 + free * (entities[local_facts.partner] + now.shifts),
-                relations.vector + is_own_relation * now.tilt,
+                relations.vector + is_own_relation * now.relation_shift,
                 relations.matrix,
                 directions,
-                *crowds,
+                *summaries,
             )
-            force = (is_anchor * weight).T @ on_anchor + (is_partner * weight).T @ on_partner
-            twist = self.relation_rate_ratio * (is_own_relation * weight).T @ on_vector
-            return Moving(
-                now.anchors - self._move(force, load),
-                now.shifts - self._move(jnp.minimum(weight, 1) * on_partner, partner_load),
-                now.tilt - self._move(twist, relation_load),
+            grad = (is_anchor * weight).T @ on_anchor + (is_partner * weight).T @ on_partner
+            relation_grad = self.relation_rate_ratio * (is_own_relation * weight).T @ on_vector
+            return Refit(
+                now.anchors - self._move(grad, anchor_count),
+                now.shifts - self._move(jnp.minimum(weight, 1) * on_partner, partner_count),
+                now.relation_shift - self._move(relation_grad, relation_count),
             ), None
 
-        start = Moving(
+        start = Refit(
             entities[ends] * model.by_distance,
             jnp.zeros((len(weight), entities.shape[1])),
             jnp.zeros_like(own_relation.vector[None]),
         )
         iterations = DISTANCE_ITERATIONS if model.by_distance else PRODUCT_ITERATIONS
-        (anchors, _, tilt), _ = jax.lax.scan(iterate, start, length=iterations)
-        tilted = own_relation._replace(vector=own_relation.vector + tilt[0])
-        return model.score(anchors[0], tilted, anchors[distinct])
+        (anchors, _, relation_shift), _ = jax.lax.scan(iterate, start, length=iterations)
+        shifted = own_relation._replace(vector=own_relation.vector + relation_shift[0])
+        return model.score(anchors[0], shifted, anchors[distinct])
 
-    def _move(self, force: Array, facts: Array) -> Array:
+    def _move(self, grad: Array, facts: Array) -> Array:
         """The more facts a row is in, the less any one of them moves it."""
-        move = force * self.step * (jax.lax.rsqrt(facts) if self.model.by_distance else 1 / facts)
-        return move * jax.lax.rsqrt(1 + jnp.square(move / self.reach).sum(axis=1, keepdims=True))
+        move = grad * self.step * (jax.lax.rsqrt(facts) if self.model.by_distance else 1 / facts)
+        return move * jax.lax.rsqrt(1 + jnp.square(move / self.max_step).sum(axis=1, keepdims=True))
 
     def _loss(
         self,
@@ -137,18 +139,20 @@ class Oracle(struct.PyTreeNode):
         vector: Array,
         matrix: Array | None,
         direction: Array,
-        *crowd: Array,
+        *summary: Array,
     ) -> Array:
         model = self.model
         near, far = map(Relation(vector, matrix).project, (anchor, partner))
         queries = model.move(near, vector, direction), model.move(far, vector, -direction)
         true = model.compare(queries[0], far)
-        losses = (softmax_loss(true, self.offset + model.crowd_score(q, *crowd)) for q in queries)
+        losses = (
+            softmax_loss(true, self.offset + model.negatives_score(q, *summary)) for q in queries
+        )
         sizes = size_penalty(model, anchor) + size_penalty(model, partner)
         return sum(losses) + self.penalty * sizes
 
 
-def _spread(choices: Array, anchors: Array) -> Array:
+def _select(choices: Array, anchors: Array) -> Array:
     """`choices @ anchors`, in a form that fuses with its neighbours."""
     return choices[:, :1] * anchors[:1] + choices[:, 1:] * anchors[1:]
 
@@ -160,7 +164,7 @@ def _summarise(
     negatives = tables.entities[negatives]
 
     def moments(relation: Relation) -> tuple[Array, Array]:
-        return model.crowd(relation.project(negatives))
+        return model.summarise(relation.project(negatives))
 
     means, variances = jax.lax.map(moments, tables.relations)
 
@@ -169,10 +173,10 @@ def _summarise(
         query = model.query(tables.entities[fact[0]], relation, 1.0)
         scores = model.compare_all(query[None], relation.project(negatives))
         real = jax.nn.logsumexp(scores) - jnp.log(len(negatives))
-        gap = real - model.crowd_score(query, means[fact[1]], variances[fact[1]])
+        gap = real - model.negatives_score(query, means[fact[1]], variances[fact[1]])
         slope = jax.grad(model.compare, 1)(query, relation.project(tables.entities[fact[2]]))
         return gap, jnp.square(slope).sum()
 
-    reach = jnp.median(jnp.linalg.norm(negatives, axis=1))
+    max_step = jnp.median(jnp.linalg.norm(negatives, axis=1))
     gaps, squares = jax.lax.map(probe, facts)
-    return means, variances, jnp.median(gaps), jnp.median(squares), reach
+    return means, variances, jnp.median(gaps), jnp.median(squares), max_step

@@ -40,7 +40,7 @@ def test_the_size_of_the_job_picks_the_search(graph):
     assert not AttackContext.of(KEY, graph, nipa.Config()).budget.groups
     for cfg in (nipa.Config(search="exact"), nipa.Config.paper()):
         assert not AttackContext.of(KEY, large, cfg).budget.groups
-    with pytest.raises(InputError, match="miniature"):
+    with pytest.raises(InputError, match="coarsened"):
         nipa.Config.paper(search="grouped")
 
 

@@ -102,7 +102,7 @@ def test_scores_match_the_formula_even_when_padded(graph, model, formula):
 
     @jax.jit
     def untrained(task):
-        params = model.first_params(KEY, task)
+        params = model.init(KEY, task)
         return params, model.logits(params, task)
 
     params, logits = jax.device_get(untrained(task))

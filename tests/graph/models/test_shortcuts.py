@@ -31,7 +31,7 @@ def test_they_change_no_score_and_no_gradient(name, kind, request):
             scores, back = jax.vjp(lambda p: passes(model, p, task, KEY)[:2], params)
             return scores, back(scores)
 
-        params, plain = model.first_params(KEY, task), task.replace(shortcuts=None)
+        params, plain = model.init(KEY, task), task.replace(shortcuts=None)
         return read(type(model).labelled_passes, task), read(Model.labelled_passes, plain)
 
     chex.assert_trees_all_close(*both(task), atol=1e-4, rtol=1e-4)

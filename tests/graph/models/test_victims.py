@@ -11,7 +11,6 @@ import pytest
 import jaxpoison
 from jaxpoison import Classifier, InputError, baselines, gcn, nipa
 from jaxpoison.graph.attacks.random import draw_plan
-from jaxpoison.graph.models import base
 from jaxpoison.graph.models.padding import Shapes
 from jaxpoison.graph.models.victim import blinded
 
@@ -41,13 +40,13 @@ def test_a_classifier_sees_the_poisoned_graph_and_no_unused_edge(graph, context)
     plan = draw_plan(context)
     half = plan.replace(edges=jnp.asarray(plan.edges).at[10:].set(309))
     poisoned = jaxpoison.inject(graph, context.poison(plan.replace(edges=plan.edges[:10])))
-    params = SUMS.first_params(KEY, problem.task)
+    params = SUMS.init(KEY, problem.task)
     expected = poisoned.adjacency() @ poisoned.dense_features() @ np.asarray(params)
     np.testing.assert_allclose(SUMS.logits(params, problem.planned(half)).T, expected, atol=1e-4)
 
 
 def test_shared_shapes_never_show_a_classifier_an_extra_edge(graph):
-    assert len(Shapes().fit(SUMS, SUMS.task(graph)).extras[1]) == graph.num_edges
+    assert len(Shapes().fit(SUMS, SUMS.task(graph)).extra("Classifier")[1]) == graph.num_edges
 
 
 def test_flax_dropout_and_batch_statistics(graph):
@@ -61,7 +60,7 @@ def test_flax_dropout_and_batch_statistics(graph):
         return Net().apply(params, graph, True, rngs={"dropout": key}, mutable=["batch_stats"])
 
     model = Classifier(Net().init, Net().apply, in_training, epochs=30)
-    params = base.fit(KEY, task := model.task(graph), model)
+    params = model.fit(KEY, task := model.task(graph))
     np.testing.assert_allclose(params["batch_stats"]["BatchNorm_0"]["mean"], 100, atol=3)
     assert (
         model.logits(params, task).argmax(axis=0) == graph.labels

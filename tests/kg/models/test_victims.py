@@ -2,6 +2,7 @@ import dataclasses
 
 import jax
 import numpy as np
+import optax
 import pytest
 import scipy.stats
 
@@ -12,7 +13,7 @@ from jaxpoison.kg.data.incidence import PADDING, group_by_relation
 from jaxpoison.kg.models.calibration import platt
 from jaxpoison.kg.models.ranking import guessing_mrr, rank_by
 from jaxpoison.kg.models.scoring import Embeddings, Relation
-from jaxpoison.kg.models.update import Adagrad, Batches, descend
+from jaxpoison.kg.models.update import Batches, TrainState, descend
 
 
 def plain_ranks(victim, kg, facts):
@@ -21,11 +22,11 @@ def plain_ranks(victim, kg, facts):
     raw, filtered = np.zeros((2, 2, len(facts)))
     for side, column in enumerate((2, 0)):
         for row, fact in enumerate(facts):
-            rivals = np.tile(fact, (len(kg.entities), 1))
-            rivals[:, column] = np.arange(len(kg.entities))
-            scores, answer = victim.score(rivals), fact[column]
+            negatives = np.tile(fact, (len(kg.entities), 1))
+            negatives[:, column] = np.arange(len(kg.entities))
+            scores, answer = victim.score(negatives), fact[column]
             raw[side, row] = scipy.stats.rankdata(-scores)[answer]
-            dropped = np.array([tuple(rival) in known for rival in rivals.tolist()])
+            dropped = np.array([tuple(rival) in known for rival in negatives.tolist()])
             dropped[answer] = False
             filtered[side, row] = scipy.stats.rankdata(-np.where(dropped, -np.inf, scores))[answer]
     return raw, filtered
@@ -68,23 +69,25 @@ def test_a_score_that_is_not_finite_is_an_error(kg, victims, bad):
 def test_a_step_is_adagrad_on_the_dense_loss_and_leaves_other_rows_alone():
     model = MODELS["distmult"]
     tables = jax.device_get(model.init(jax.random.key(0), 9, 3, 4))
-    facts, rivals = np.array([[0, 0, 1], [2, 1, 3], [7, 2, 8]]), np.array([4, 5, 6])
+    facts, negatives = np.array([[0, 0, 1], [2, 1, 3], [7, 2, 8]]), np.array([4, 5, 6])
 
     def dense_loss(entities):
         total = 0
         for head, relation, tail in facts[:2]:
             for anchor, answer in ((head, tail), (tail, head)):
                 scores = entities @ (entities[anchor] * tables.relations.vector[relation])
-                total -= jax.nn.log_softmax(scores[np.r_[answer, rivals]])[0]
+                total -= jax.nn.log_softmax(scores[np.r_[answer, negatives]])[0]
                 total += 0.1 * (abs(entities[anchor]) ** 3).sum()
         return total
 
     grads = np.asarray(jax.jit(jax.grad(dense_loss))(tables.entities))
     expected = tables.entities - 0.5 * grads / np.sqrt((grads**2).mean(1, keepdims=True) + 1e-8)
     weights = np.array([[[1, 1, 0]]], "f")
-    batches = Batches(facts[None, None], weights, rivals[None, None])
+    batches = Batches(facts[None, None], weights, negatives[None, None])
     rates = Embeddings(0.5, Relation(0.1, None))
-    after = descend(model, Adagrad.of(tables), batches, 1, rates, 0.0, 1.0, 0.1).tables
+    after = descend(
+        model, TrainState.of(tables, rates, None, 0.0), batches, 1, rates, 0.0, 1.0, 0.1
+    ).tables
     np.testing.assert_allclose(after.entities, expected, atol=1e-4)
     np.testing.assert_array_equal(after.entities[7:], tables.entities[7:])
 
@@ -171,3 +174,16 @@ def test_distmult_reaches_published_accuracy_on_wn18(real_data):
     wn18 = jaxpoison.datasets.load("wn18")
     victim = fit(jax.random.key(0), wn18, "distmult", Training(epochs=8))
     assert rank(victim, wn18).hits(10) > 0.93
+
+
+def test_a_victim_with_optax_rates_trains_saves_and_is_attacked(kg, rata_cfg, tmp_path):
+    falling, key = optax.linear_schedule(0.15, 0.01, 500), jax.random.key(0)
+    training = Training(dim=32, learning_rate=optax.adam(0.05), relation_rate=falling)
+    victim = fit(key, kg, "transe", training)
+    assert jaxpoison.kg.rank(victim, kg).mrr() > 0.1
+    with pytest.warns(UserWarning, match="Optax rates are not saved"):
+        jaxpoison.save_victim(tmp_path / "victim.npz", victim)
+    loaded = jaxpoison.load_victim(tmp_path / "victim.npz")
+    np.testing.assert_array_equal(loaded.score(kg.test), victim.score(kg.test))
+    result = jaxpoison.rata.train(key, kg, rata_cfg, victim=victim)
+    assert result.stand_in.training == victim.training and result.expected_gain.mean() > 0
