@@ -144,7 +144,7 @@ def test_a_users_code_is_saved_only_under_a_name(tmp_path, caplog):
         first, second = (jaxpoison.resumable(code, f"{number} {v}") for v in ("v1", "v2"))
         assert [*map(remembered, (first, first, second), (3, 4, 5))] == [3, 3, 5]
     assert [remembered(Tuned(), value) for value in (1, 2)] == [1, 2]
-    assert jaxpoison.resumable(own, "mine").init() == 1 and "resumable" in caplog.text
+    assert jaxpoison.resumable(own, "mine").init_fn() == 1 and "resumable" in caplog.text
     assert [remembered(jaxpoison.models.GCN(), value) for value in (6, 7)] == [6, 6]
 
 
