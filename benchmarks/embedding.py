@@ -18,6 +18,7 @@ import tyro
 
 import jaxpoison
 from jaxpoison import kg
+from jaxpoison.kg.models.scoring import ModelName
 
 PEER_SETTINGS = {"tuned": keen.TUNED, "typical": keen.TYPICAL}
 PEER_BATCHES = (1, 4, 16)
@@ -63,7 +64,7 @@ def training(graph: kg.KnowledgeGraph, mark: float, limit: float) -> None:
         )
 
 
-def ranking(graph: kg.KnowledgeGraph, model: kg.scoring.ModelName, peer_facts: int) -> None:
+def ranking(graph: kg.KnowledgeGraph, model: ModelName, peer_facts: int) -> None:
     victim = kg.fit(jax.random.key(0), graph, model, kg.Training(epochs=4))
     jax.clear_caches()
     ours = len(graph.test) / timed(kg.rank, victim, graph)[1]

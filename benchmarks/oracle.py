@@ -18,13 +18,14 @@ import jaxpoison
 from jaxpoison import kg
 from jaxpoison.kg.attacks.context import AttackContext
 from jaxpoison.kg.attacks.shortlist import shortlists
+from jaxpoison.kg.models.scoring import ModelName
 from jaxpoison.kg.surrogate.oracle import LocalFacts, Oracle
 from jaxpoison.rata.pools import CRITERIA, neighbourhoods
 
 MOST_FACTS = 30
 
 
-def compare(graph: kg.KnowledgeGraph, model: kg.scoring.ModelName, targets: int, seed: int) -> dict:
+def compare(graph: kg.KnowledgeGraph, model: ModelName, targets: int, seed: int) -> dict:
     key, rng = jax.random.key(seed), np.random.default_rng(seed)
     context = AttackContext.of(
         key, graph, kg.AttackConfig(model=model, targets=targets), None, False
@@ -69,7 +70,7 @@ def compare(graph: kg.KnowledgeGraph, model: kg.scoring.ModelName, targets: int,
 
 def main(
     data: str = "wn18",
-    models: tuple[kg.scoring.ModelName, ...] = tuple(kg.MODELS),
+    models: tuple[ModelName, ...] = tuple(kg.MODELS),
     targets: int = 200,
     seed: int = 0,
 ) -> None:
