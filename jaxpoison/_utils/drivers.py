@@ -21,7 +21,7 @@ def require_concrete(name: str, *values: object) -> None:
     require(not is_traced, f"{name} {' '.join(UNTRACEABLE.split())}")
 
 
-def single_precision(function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
+def driver(function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
     """Mark `function` as a driver: it refuses tracers, and its docstring says so.
 
     It runs with `jax_enable_x64` off, so that the flag changes no result.

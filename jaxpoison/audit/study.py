@@ -10,7 +10,7 @@ from jax import Array
 from tqdm import tqdm
 
 from jaxpoison._utils.checkpoints import Folder
-from jaxpoison._utils.drivers import single_precision
+from jaxpoison._utils.drivers import driver
 from jaxpoison._utils.errors import InputError, require
 from jaxpoison._utils.logging import progress_bar
 from jaxpoison._utils.timing import Stopwatch
@@ -33,7 +33,7 @@ NO_DEFENCE = "none"
 MOST_SEEDS_UNASKED, WIDEST_POINTS, NOTABLE_POINTS = 9, 15.0, 2.0
 
 
-@single_precision
+@driver
 def run(
     key: Array,
     data: Any,

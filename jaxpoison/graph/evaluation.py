@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 from jax import Array
 
-from jaxpoison._utils.drivers import single_precision
+from jaxpoison._utils.drivers import driver
 from jaxpoison._utils.errors import require
 from jaxpoison._utils.seeding import MOST_SEEDS, victim_keys
 from jaxpoison.base import NO_BETTER, beats_guessing
@@ -112,7 +112,7 @@ class Evaluation:
         return hits(predictions, self.labels).mean(axis=2).T
 
 
-@single_precision
+@driver
 def predictions(
     key: Array,
     graph: Graph,

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from flax import struct
 from jax import Array
 
-from jaxpoison._utils.drivers import single_precision
+from jaxpoison._utils.drivers import driver
 from jaxpoison._utils.errors import require
 from jaxpoison.graph.attacks.context import AttackContext
 from jaxpoison.graph.attacks.perturbation import Injection
@@ -109,7 +109,7 @@ class Environment(struct.PyTreeNode):
     )
 
     @classmethod
-    @single_precision
+    @driver
     def create(cls, key: Array, graph: GraphLike, cfg: Config = Config()) -> Self:
         """Build the environment in which `nipa.train` searches, given the same arguments.
 
@@ -128,7 +128,7 @@ class Environment(struct.PyTreeNode):
         context.require_room("the environment", {})
         return cls(context.problem(), Rules.of(cfg), context.poison)
 
-    @single_precision
+    @driver
     def poison(self, state: State) -> Injection:
         """Turn a finished episode into a poison.
 

@@ -10,7 +10,7 @@ from tqdm import tqdm
 
 from jaxpoison import hdqn
 from jaxpoison._utils.checkpoints import Checkpoint, Folder
-from jaxpoison._utils.drivers import single_precision
+from jaxpoison._utils.drivers import driver
 from jaxpoison._utils.errors import require
 from jaxpoison._utils.logging import progress_bar
 from jaxpoison._utils.sharding import to_host
@@ -75,7 +75,7 @@ class _Played(NamedTuple):
     seconds: float
 
 
-@single_precision
+@driver
 def train(
     key: Array,
     graph: GraphLike,
@@ -108,7 +108,7 @@ def train(
     return _search(AttackContext.of(key, graph, cfg), cfg, policy, progress, checkpoint)
 
 
-@single_precision
+@driver
 def train_without_labels(
     key: Array, graph: GraphLike, cfg: Config = Config(), **options: Any
 ) -> Result:
@@ -126,7 +126,7 @@ def train_without_labels(
     return train(key, graph, dataclasses.replace(cfg, choose_labels=False), **options)
 
 
-@single_precision
+@driver
 def attack(
     key: Array,
     graph: GraphLike,

@@ -11,7 +11,7 @@ import numpy as np
 from flax import struct
 from jax import Array
 
-from jaxpoison._utils.drivers import single_precision
+from jaxpoison._utils.drivers import driver
 from jaxpoison._utils.errors import require
 from jaxpoison.hdqn import Options
 from jaxpoison.kg.attacks.budget import conclude
@@ -93,7 +93,7 @@ class Environment(struct.PyTreeNode):
     candidates: Candidates | None = struct.field(pytree_node=False, default=None, repr=False)
 
     @classmethod
-    @single_precision
+    @driver
     def create(
         cls,
         key: Array,
@@ -121,7 +121,7 @@ class Environment(struct.PyTreeNode):
         env = environment_of(candidates, cfg, np.arange(len(context.targets)))
         return env.replace(candidates=candidates)
 
-    @single_precision
+    @driver
     def poison(self, state: State) -> Additions:
         """Turn episodes into a poison.
 

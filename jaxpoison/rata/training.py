@@ -6,7 +6,7 @@ from typing import Any
 from jax import Array
 
 from jaxpoison._utils.checkpoints import Folder
-from jaxpoison._utils.drivers import single_precision
+from jaxpoison._utils.drivers import driver
 from jaxpoison._utils.errors import require
 from jaxpoison.hdqn.network import Policy
 from jaxpoison.kg.data.graph import KnowledgeGraph
@@ -15,7 +15,7 @@ from jaxpoison.rata.config import Config, require_config
 from jaxpoison.rata.search import Result, search
 
 
-@single_precision
+@driver
 def train(
     key: Array,
     kg: KnowledgeGraph,
@@ -55,7 +55,7 @@ def train(
     return search(key, kg, cfg, policy, (victim, stand_in), progress, checkpoint)
 
 
-@single_precision
+@driver
 def attack(
     key: Array,
     kg: KnowledgeGraph,

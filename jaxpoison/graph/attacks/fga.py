@@ -10,7 +10,7 @@ import optax
 from jax import Array
 
 from jaxpoison._utils.checkpoints import Checkpoint, Folder
-from jaxpoison._utils.drivers import single_precision
+from jaxpoison._utils.drivers import driver
 from jaxpoison._utils.errors import InputError
 from jaxpoison._utils.logging import progress_bar
 from jaxpoison.graph.attacks.budget import Budget
@@ -137,7 +137,7 @@ def _swap_round(problem: InjectionProblem, params: gcn.Params, carry: tuple) -> 
     return jax.lax.scan(step, carry, length=math.ceil(problem.budget.edges / each))[0]
 
 
-@single_precision
+@driver
 def fga(
     key: Array,
     graph: GraphLike,

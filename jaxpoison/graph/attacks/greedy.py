@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array
 
 from jaxpoison._utils.checkpoints import Checkpoint, Folder
-from jaxpoison._utils.drivers import single_precision
+from jaxpoison._utils.drivers import driver
 from jaxpoison._utils.logging import progress_bar
 from jaxpoison._utils.seeding import host_rng
 from jaxpoison._utils.sharding import replicate, sharded_vmap
@@ -104,7 +104,7 @@ def _from_every_start(
     )
 
 
-@single_precision
+@driver
 def greedy(
     key: Array,
     graph: GraphLike,

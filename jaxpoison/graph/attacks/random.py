@@ -7,7 +7,7 @@ import numpy as np
 from jax import Array
 
 from jaxpoison._utils.checkpoints import Folder
-from jaxpoison._utils.drivers import single_precision
+from jaxpoison._utils.drivers import driver
 from jaxpoison._utils.seeding import host_rng
 from jaxpoison._utils.timing import Stopwatch
 from jaxpoison.graph.attacks.config import AttackConfig
@@ -74,7 +74,7 @@ def _attack(context: AttackContext, by_degree: bool) -> AttackResult:
     return AttackResult(poison=poison, steps=context.budget.edges, search_seconds=watch.run_seconds)
 
 
-@single_precision
+@driver
 def random(
     key: Array,
     graph: GraphLike,
@@ -87,7 +87,7 @@ def random(
     return _attack(AttackContext.of(key, graph, cfg), by_degree=False)
 
 
-@single_precision
+@driver
 def preferential(
     key: Array,
     graph: GraphLike,

@@ -8,7 +8,7 @@ import jax
 import numpy as np
 from jax import Array
 
-from jaxpoison._utils.drivers import single_precision
+from jaxpoison._utils.drivers import driver
 from jaxpoison._utils.errors import require
 from jaxpoison._utils.memory import require_room
 from jaxpoison.graph.data.convert import GraphLike, as_graph
@@ -35,7 +35,7 @@ class TrainedClassifier:
     classes: np.ndarray
     scaling: Scaling = dataclasses.field(repr=False)
 
-    @single_precision
+    @driver
     def scores(self, graph: GraphLike) -> np.ndarray:
         """Score every node, with no more training.
 
@@ -57,7 +57,7 @@ class TrainedClassifier:
             raise FloatingPointError("the model gives scores that are not numbers")
         return scores
 
-    @single_precision
+    @driver
     def predict(self, graph: GraphLike) -> np.ndarray:
         """Classify every node, with no more training.
 
@@ -70,7 +70,7 @@ class TrainedClassifier:
         return self.classes[self.scores(graph).argmax(axis=1)]
 
 
-@single_precision
+@driver
 def fit(key: Array, graph: GraphLike, model: Model = gcn.Config()) -> TrainedClassifier:
     """Train a node classifier from scratch. Test labels are never used.
 

@@ -5,7 +5,7 @@ from jax import Array
 from scipy.special import expit
 
 from jaxpoison._utils.checkpoints import Folder
-from jaxpoison._utils.drivers import single_precision
+from jaxpoison._utils.drivers import driver
 from jaxpoison._utils.errors import require
 from jaxpoison.kg.attacks.budget import conclude, trimmed
 from jaxpoison.kg.attacks.config import AttackConfig
@@ -84,7 +84,7 @@ def _influence(
     return (1 - odds) * (solved @ query) / (1 + odds * (1 - odds) * (solved * added).sum(axis=1))
 
 
-@single_precision
+@driver
 def criage(
     key: Array,
     kg: KnowledgeGraph,

@@ -3,7 +3,7 @@
 from jax import Array
 
 from jaxpoison._utils.checkpoints import Folder
-from jaxpoison._utils.drivers import single_precision
+from jaxpoison._utils.drivers import driver
 from jaxpoison.kg.attacks.budget import conclude, trimmed
 from jaxpoison.kg.attacks.config import AttackConfig
 from jaxpoison.kg.attacks.context import AttackContext
@@ -13,7 +13,7 @@ from jaxpoison.kg.data.graph import KnowledgeGraph
 from jaxpoison.kg.models.victim import Victim
 
 
-@single_precision
+@driver
 def direct_add(
     key: Array,
     kg: KnowledgeGraph,

@@ -4,7 +4,7 @@ import numpy as np
 from jax import Array
 
 from jaxpoison._utils.checkpoints import Folder
-from jaxpoison._utils.drivers import single_precision
+from jaxpoison._utils.drivers import driver
 from jaxpoison.kg.attacks.budget import conclude, target_budgets
 from jaxpoison.kg.attacks.config import AttackConfig
 from jaxpoison.kg.attacks.context import AttackContext
@@ -17,7 +17,7 @@ from jaxpoison.kg.models.victim import Victim
 CANDIDATE_BYTES = 40
 
 
-@single_precision
+@driver
 def greedy_facts(
     key: Array,
     kg: KnowledgeGraph,

@@ -3,7 +3,7 @@
 from jax import Array
 
 from jaxpoison._utils.checkpoints import Folder
-from jaxpoison._utils.drivers import single_precision
+from jaxpoison._utils.drivers import driver
 from jaxpoison._utils.seeding import host_rng
 from jaxpoison.kg.attacks.budget import conclude, target_budgets
 from jaxpoison.kg.attacks.config import AttackConfig
@@ -17,7 +17,7 @@ from jaxpoison.kg.models.victim import Victim
 RANDOM_DRAWS = 16_384
 
 
-@single_precision
+@driver
 def random_facts(
     key: Array,
     kg: KnowledgeGraph,

@@ -11,7 +11,7 @@ import numpy as np
 from jax import Array
 from scipy.special import digamma
 
-from jaxpoison._utils.drivers import exact_products, single_precision
+from jaxpoison._utils.drivers import driver, exact_products
 from jaxpoison._utils.errors import require
 from jaxpoison.kg.data.graph import PARTS, KnowledgeGraph
 from jaxpoison.kg.data.incidence import PADDING, Incidence, Links, both_ways, group_by_relation
@@ -57,7 +57,7 @@ class Ranks:
         return float(((self.filtered if filtered else self.raw) <= k).mean())
 
 
-@single_precision
+@driver
 def rank(victim: Victim, kg: KnowledgeGraph, facts: Any = None) -> Ranks:
     """Rank each fact's head and tail among all entities, with ties averaged.
 
@@ -81,7 +81,7 @@ def rank(victim: Victim, kg: KnowledgeGraph, facts: Any = None) -> Ranks:
     return _ranks(kg, facts, compare, victim.model.projects)
 
 
-@single_precision
+@driver
 def rank_by(score: Callable[[np.ndarray], np.ndarray], kg: KnowledgeGraph, facts: Any) -> Ranks:
     """The same under any function from `[n, 3]` ids to `[n]` scores."""
 

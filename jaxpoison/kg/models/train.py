@@ -12,7 +12,7 @@ from jax import Array
 
 from jaxpoison._utils.checkpoints import Checkpoint, Folder
 from jaxpoison._utils.compiled import release_if_many
-from jaxpoison._utils.drivers import single_precision
+from jaxpoison._utils.drivers import driver
 from jaxpoison._utils.errors import require
 from jaxpoison._utils.hosts import broadcast_from_leader
 from jaxpoison._utils.logging import progress_bar
@@ -39,7 +39,7 @@ ENTITY_BYTES = 2000  # scores against every entity, in ranking and in shortlisti
 NEGATIVE_BYTES = 25_000  # in one step, for each negative and each fact of the groups that share it
 
 
-@single_precision
+@driver
 def fit(
     key: Array,
     kg: KnowledgeGraph,

@@ -11,7 +11,7 @@ import numpy as np
 from jax import Array
 from scipy.special import expit
 
-from jaxpoison._utils.drivers import exact_products, single_precision
+from jaxpoison._utils.drivers import driver, exact_products
 from jaxpoison._utils.errors import require, require_counts
 from jaxpoison._utils.rates import Rate, is_optax, require_rates
 from jaxpoison.kg.data.graph import KnowledgeGraph
@@ -135,7 +135,7 @@ class Victim:
         """The pure scoring functions, with any shared weights bound."""
         return model_of(self.kind).with_weights(self.weights)
 
-    @single_precision
+    @driver
     def score(self, facts: np.ndarray) -> np.ndarray:
         """Score facts. Higher means more plausible.
 
@@ -147,7 +147,7 @@ class Victim:
         """
         return scores(self.model, self.embeddings, facts)
 
-    @single_precision
+    @driver
     def plausibility(self, facts: np.ndarray) -> np.ndarray:
         """Give the calibrated probability that each fact is true rather than corrupted.
 
