@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from jax import Array
 
 from jaxpoison._utils.checkpoints import Folder
-from jaxpoison._utils.drivers import named_after, single_precision
+from jaxpoison._utils.drivers import driver, named_after
 from jaxpoison._utils.errors import require
 from jaxpoison._utils.fingerprint import fingerprint
 from jaxpoison._utils.hosts import broadcast_from_leader, require_same
@@ -187,4 +187,4 @@ def injection_attack(
         """
         return search(AttackContext.of(key, graph, cfg), progress, checkpoint)
 
-    return single_precision(named_after(search, attack))
+    return driver(named_after(search, attack))

@@ -27,7 +27,8 @@ def save_victim(path: str | os.PathLike[str], victim: Victim) -> None:
         victim: a `kg.Victim`. Of a `Scorer`, the weights are saved but not the code.
     """
     require(isinstance(victim, Victim), f"victim must be a kg.Victim: {type(victim).__name__}")
-    about = {name: getattr(victim, name) for name in ABOUT} | {"training": vars(victim.training)}
+    training = victim.training.numeric(victim.kind, warn=True)
+    about = {name: getattr(victim, name) for name in ABOUT} | {"training": vars(training)}
     arrays = dict(zip(TABLES, jax.tree.leaves(victim.embeddings), strict=False))
     arrays |= {f"weights_{i}": leaf for i, leaf in enumerate(jax.tree.leaves(victim.weights))}
     text = json.dumps(about, default=np.generic.item)

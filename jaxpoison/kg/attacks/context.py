@@ -12,7 +12,7 @@ from scipy.special import expit
 
 from jaxpoison._utils.checkpoints import Folder
 from jaxpoison._utils.compiled import release_if_many
-from jaxpoison._utils.drivers import named_after, single_precision
+from jaxpoison._utils.drivers import driver, named_after
 from jaxpoison._utils.errors import require
 from jaxpoison._utils.fingerprint import fingerprint
 from jaxpoison._utils.hosts import require_same
@@ -214,6 +214,6 @@ def fact_attack(
             needs = functools.partial(check, kg, cfg)
             return search(AttackContext.of(key, kg, cfg, victim, progress, checkpoint, needs))
 
-        return single_precision(named_after(search, attack))
+        return driver(named_after(search, attack))
 
     return decorate
