@@ -16,7 +16,7 @@ from jaxpoison._utils.errors import require
 from jaxpoison.hdqn import Options
 from jaxpoison.kg.attacks.budget import conclude
 from jaxpoison.kg.attacks.context import AttackContext
-from jaxpoison.kg.attacks.perturbation import Additions
+from jaxpoison.kg.attacks.perturbation import FactPerturbation
 from jaxpoison.kg.data.graph import KnowledgeGraph
 from jaxpoison.kg.models.victim import Victim
 from jaxpoison.kg.surrogate.oracle import LocalFacts, Oracle
@@ -122,7 +122,7 @@ class Environment(struct.PyTreeNode):
         return env.replace(candidates=candidates)
 
     @driver
-    def poison(self, state: State) -> Additions:
+    def poison(self, state: State) -> FactPerturbation:
         """Turn episodes into a poison.
 
         Args:
