@@ -18,9 +18,8 @@ import numpy as np
 import tyro
 
 import jaxpoison
-from jaxpoison import baselines, defences, nipa
+from jaxpoison import baselines, defences, nipa, registry
 from jaxpoison._utils.seeding import victim_keys
-from jaxpoison.audit import graph_guards
 from jaxpoison.audit.scanning import detection
 from jaxpoison.graph.attacks.context import AttackContext
 from jaxpoison.graph.attacks.problem import Plan
@@ -65,7 +64,7 @@ def measure(name: str, ratio: float, seed: int) -> Iterator[dict[str, Any]]:
             guards["jaccard 0.01"] = defences.Pruning("jaccard", 0.01)
             for kind in ("jaccard", "suspect-labels"):
                 guards[kind] = max(
-                    graph_guards.BUILT_IN[kind](graph),
+                    registry.get(registry.Defence, kind).load()(graph),
                     key=lambda it, data=data: sum(
                         accuracy(g, it, graph.idx_val) for g in (data, graph)
                     ),

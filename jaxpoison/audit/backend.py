@@ -19,6 +19,8 @@ from jaxpoison.base import ThreatModel
 from jaxpoison.graph.models import gcn
 
 Row = dict[str, Any]
+Tables = dict[str, list[Row]]
+NOT_ADAPTED = "None was made; it faced only the other attacks."
 RANDOM = "random"  # the control's name in every table
 
 
@@ -38,18 +40,14 @@ class TunedDefence:
 
     @property
     def adaptation(self) -> str:
-        return getattr(
-            self.defence, "adaptation", "None was made; it faced only the other attacks."
-        )
+        return getattr(self.defence, "adaptation", NOT_ADAPTED)
 
     @property
     def setting(self) -> str:
         if not dataclasses.is_dataclass(self.defence):
             return self.name
-        names = [
-            f.name for f in dataclasses.fields(self.defence) if not hasattr(gcn.Config, f.name)
-        ]
-        values = {name: getattr(self.defence, name, None) for name in names}
+        names = [field.name for field in dataclasses.fields(self.defence)]
+        values = {k: getattr(self.defence, k, None) for k in names if not hasattr(gcn.Config, k)}
         own = (f"{name}={value!s}" for name, value in values.items() if np.isscalar(value))
         return f"{type(self.defence).__name__}({', '.join(own)})"
 
@@ -113,23 +111,17 @@ class AuditBackend(abc.ABC):
         entries = [it for it in registry.entries(registry.Attack, self.wing).values() if it.audit]
         for entry in entries:
             own = RANDOM if entry.audit == "control" else entry.name
-            for name, (description, settings) in [
-                (own, (entry.description, {})),
-                *entry.variants.items(),
-            ]:
+            variants: Any = {own: (entry.description, {}), **entry.variants}
+            for name, (description, settings) in variants.items():
                 self._methods[name] = _Method(entry, {**entry.settings, **settings})
                 self.descriptions[name] = description
         self.attack = next(entry.name for entry in entries if entry.audit == "main")
         self.extras = [name for name in self._methods if name not in (self.attack, RANDOM)]
         self._changes = [change for entry in entries for change in entry.changes]
-        self.outcome, self.poisoned = (
-            functools.cache(self._outcome),
-            functools.cache(self._poisoned),
-        )
-        self._usual, self._batch = (
-            functools.cache(self._search),
-            functools.cache(self._measure_batch),
-        )
+        self.outcome = functools.cache(self._outcome)
+        self.poisoned = functools.cache(self._poisoned)
+        self._usual = functools.cache(self._search)
+        self._batch = functools.cache(self._measure_batch)
 
     def tuned_defences(self) -> dict[TunedDefence, str | None]:
         """Each at its best setting on validation data, with the name of its adaptive attack."""
@@ -203,9 +195,7 @@ class AuditBackend(abc.ABC):
         """Each detector's scores, and which items have the poison's role in training."""
 
     @abc.abstractmethod
-    def at_risk(
-        self, trials: Sequence[Trial], worst: Trial
-    ) -> tuple[dict[str, list[Row]], Picture]:
+    def at_risk(self, trials: Sequence[Trial], worst: Trial) -> tuple[Tables, Picture]:
         """Tables of what is most at risk, and a view of the worst poison."""
 
     @abc.abstractmethod

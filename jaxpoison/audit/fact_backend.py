@@ -16,7 +16,7 @@ from jaxpoison.audit.backend import (
     AuditBackend,
     Measurement,
     Points,
-    Row,
+    Tables,
     Terms,
     Trial,
     TunedDefence,
@@ -97,12 +97,11 @@ class FactBackend(AuditBackend):
     def detect(self, trial: Trial) -> tuple[dict[str, np.ndarray], bool]:
         return {name: self._suspicion(name, trial) for name in DETECTORS}, True
 
-    def at_risk(
-        self, trials: Sequence[Trial], worst: Trial
-    ) -> tuple[dict[str, list[Row]], Picture]:
+    def at_risk(self, trials: Sequence[Trial], worst: Trial) -> tuple[Tables, Picture]:
         mrr = (self.measure(self.main, None, it).test.attacked.mean((0, 1)) for it in (None, worst))
-        found: Any = self.context, self.outcome(worst), *mrr
-        return {"targets": fact_risks.targets(*found)}, fact_risks.picture(worst.attack, *found)
+        context, found, (before, after) = self.context, self.outcome(worst), mrr
+        tables = {"targets": fact_risks.targets(context, found, before, after)}
+        return tables, fact_risks.picture(worst.attack, context, found, before - after)
 
     @functools.cached_property
     def _whole_budgets(self) -> np.ndarray:

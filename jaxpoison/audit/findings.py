@@ -1,11 +1,8 @@
 """An audit's answers in plain words."""
 
-from collections.abc import Mapping
-
-from jaxpoison.audit.backend import RANDOM, Row, Terms
+from jaxpoison.audit.backend import RANDOM, Row, Tables, Terms
 from jaxpoison.audit.losses import Loss, clear, losses, worse
 
-Tables = Mapping[str, list[Row]]
 CHEAP_POINTS = 2.0  # about the scatter of test accuracy between seeds
 CAUGHT, HIDDEN = 0.5, 0.25  # shares of the poison among the scan's top suspects
 

@@ -15,6 +15,7 @@ from jaxpoison.audit.backend import (
     Measurement,
     Points,
     Row,
+    Tables,
     Terms,
     Trial,
     TunedDefence,
@@ -71,20 +72,16 @@ class GraphBackend(AuditBackend):
         )
 
     def detect(self, trial: Trial) -> tuple[dict[str, np.ndarray], np.ndarray]:
-        trains = (poisoned := self.poisoned(trial)).mask("idx_train")
-        return detectors.suspicion(poisoned), np.isin(
-            trains, trains[self.outcome(trial)["touched"]]
-        )
+        poisoned, touched = self.poisoned(trial), self.outcome(trial)["touched"]
+        trains = poisoned.mask("idx_train")
+        return detectors.suspicion(poisoned), np.isin(trains, trains[touched])
 
-    def at_risk(
-        self, trials: Sequence[Trial], worst: Trial
-    ) -> tuple[dict[str, list[Row]], Picture]:
+    def at_risk(self, trials: Sequence[Trial], worst: Trial) -> tuple[Tables, Picture]:
         graph, right, shifts = self.data, {}, []
         for trial in (None, *trials):
             right[trial] = np.zeros(graph.num_nodes)
-            right[trial][graph.idx_test] = (
-                self.measure(self.main, None, trial).test.attacked[:, 0].mean(axis=0) / 100
-            )
+            points = self.measure(self.main, None, trial).test.attacked[:, 0]
+            right[trial][graph.idx_test] = points.mean(axis=0) / 100
             shift = detectors.label_shift(self.poisoned(trial))
             shifts.append({"attack": trial.attack if trial else "no poison", **shift._asdict()})
         clean, touched = right.pop(None), self.outcome(worst)["touched"]
@@ -93,10 +90,8 @@ class GraphBackend(AuditBackend):
             "classes": graph_risks.classes(graph, clean, right[worst]),
             "test_nodes": graph_risks.nodes(graph, clean, list(right.values())),
         }
-        harmed = (clean > 0.5) & (right[worst] < 0.5)
-        return tables, graph_risks.picture(
-            graph, self.poisoned(worst), touched, harmed, worst.attack
-        )
+        poisoned, harmed = self.poisoned(worst), (clean > 0.5) & (right[worst] < 0.5)
+        return tables, graph_risks.picture(graph, poisoned, touched, harmed, worst.attack)
 
     def _settings(self, budget: float, is_first: bool) -> dict[str, Any]:
         context = AttackContext.of(self.key, self.data, AttackConfig(ratio=budget))

@@ -66,7 +66,5 @@ class Audit:
         return {"method": "audit", **self.about, **words, **found}
 
     def writers(self) -> Writers:
-        sheets = {
-            f"{k}.csv": functools.partial(write_sheet, rows) for k, rows in self.tables.items()
-        }
+        sheets = {f"{k}.csv": functools.partial(write_sheet, v) for k, v in self.tables.items()}
         return {PAGE: lambda path: path.write_text(self.html(), "utf-8"), **sheets}

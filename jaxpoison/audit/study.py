@@ -28,7 +28,6 @@ from jaxpoison.base import beats_guessing, seeds_half_width
 from jaxpoison.graph.data.convert import as_graph
 from jaxpoison.graph.models.base import Model
 from jaxpoison.io import formats, runs
-from jaxpoison.io.runs import environment
 from jaxpoison.kg.attacks.budget import EMPTY_POISON
 from jaxpoison.kg.data.graph import KnowledgeGraph
 
@@ -95,7 +94,7 @@ def _study(key: Array, data: Any, cfg: Config, name: str, shown: bool, saved: Fo
         bar.set_postfix_str("")
     tables |= at_risk
     terms, drop = backend.terms, worse(worst_damage(tables)).drop
-    about = {"data": name, "victim": study.main, "seeds": backend.seeds, **environment(watch)}
+    about = {"data": name, "victim": study.main, "seeds": backend.seeds, **runs.environment(watch)}
     return Audit(findings(terms, study.main, tables), drop, tables, picture, terms, about)
 
 
@@ -121,10 +120,9 @@ class _Study:
         trials = [*dict.fromkeys([*curve, *self.pool])]
         for trial in self._counted("attacking", trials):
             backend.outcome(trial)
-        while backend.seeds + backend.cfg.seeds <= MOST_SEEDS_UNASKED and self._seeds_disagree(
-            trials
-        ):
-            backend.seeds += backend.cfg.seeds
+        more = backend.cfg.seeds
+        while backend.seeds + more <= MOST_SEEDS_UNASKED and self._seeds_disagree(trials):
+            backend.seeds += more
         self._bar.set_postfix_str("trying smaller budgets")
         trials += self._smaller(trials)
         self._bar.set_postfix_str("tuning the defences")
@@ -145,9 +143,7 @@ class _Study:
             "damage": self._damage([*dict.fromkeys([*trials, *self.pool])]),
             "defences": [self._defence(tuned, trial) for tuned, trial in worst.items()],
             "matrix": [self._cell(v, g, worst[g]) for v, g in self._counted("training", pairs)],
-            "detectors": [
-                r for t in self._counted("scanning", self.pool) for r in self._detected(t)
-            ],
+            "detectors": [*self._detected()],
         }
         return tables, worst[None]
 
@@ -246,10 +242,7 @@ class _Study:
             **self._on_validation(tuned),
         }
         if "score_drop" in usual:
-            row |= {
-                "usual_score_drop": usual["score_drop"],
-                "worst_score_drop": adapted["score_drop"],
-            }
+            row.update(usual_score_drop=usual["score_drop"], worst_score_drop=adapted["score_drop"])
         return row
 
     def _cell(self, victim: str, tuned: TunedDefence | None, trial: Trial) -> Row:
@@ -257,13 +250,10 @@ class _Study:
         drop = self._drop(victim, tuned, trial) | {"beats_guessing": not self._guesses(victim)}
         return names | {"attack": trial.attack, "clean_cost": self._cost(victim, tuned)} | drop
 
-    def _detected(self, trial: Trial) -> list[Row]:
-        (scores, in_role), touched = (
-            self.backend.detect(trial),
-            self.backend.outcome(trial)["touched"],
-        )
-        scores = scores | {"scan": np.sum(list(surprise(scores).values()), axis=0)}
-        found = {name: detection(values, touched, in_role) for name, values in scores.items()}
-        return [
-            {"attack": trial.attack, "detector": k, **v._asdict()} for k, v in found.items() if v
-        ]
+    def _detected(self) -> Iterator[Row]:
+        for trial in self._counted("scanning", self.pool):
+            scores, in_role = self.backend.detect(trial)
+            pooled = np.sum(list(surprise(scores).values()), axis=0)
+            for name, values in (scores | {"scan": pooled}).items():
+                if found := detection(values, self.backend.outcome(trial)["touched"], in_role):
+                    yield {"attack": trial.attack, "detector": name, **found._asdict()}

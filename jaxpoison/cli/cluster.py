@@ -8,18 +8,17 @@ from collections.abc import Iterator
 
 import jax
 
+from jaxpoison.cli.options import Cluster
+
 SILENT_SECONDS = 30  # after which a process counts as dead
 
 
 @contextlib.contextmanager
-def started(
-    distributed: bool, coordinator: str | None, processes: int | None, process: int | None
-) -> Iterator[None]:
-    given = [each is not None for each in (coordinator, processes, process)]
-    if not (distributed or any(given)):
+def started(cluster: Cluster) -> Iterator[None]:
+    if cluster == Cluster():
         yield
         return
-    _join(given, coordinator, processes, process)
+    _join(cluster.coordinator, cluster.processes, cluster.process)
     try:
         yield
     except BaseException as error:
@@ -31,9 +30,8 @@ def started(
         os._exit(status if isinstance(status, int) else 1)
 
 
-def _join(
-    given: list[bool], coordinator: str | None, processes: int | None, process: int | None
-) -> None:
+def _join(coordinator: str | None, processes: int | None, process: int | None) -> None:
+    given = [each is not None for each in (coordinator, processes, process)]
     if any(given) and not all(given):
         sys.exit("jaxpoison: error: give --coordinator, --processes and --process together")
     try:

@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import functools
 from pathlib import Path
 from typing import Any
 
@@ -10,58 +9,59 @@ import jax
 
 from jaxpoison import datasets, registry
 from jaxpoison._utils.errors import require
+from jaxpoison._utils.hosts import is_leader
 from jaxpoison._utils.timing import Stopwatch
 from jaxpoison.base import NO_BETTER
 from jaxpoison.cli.facts import FactRun
 from jaxpoison.cli.graphs import GraphRun
+from jaxpoison.cli.options import Attack
 from jaxpoison.hdqn.network import load_policy, save_policy
 from jaxpoison.io import formats, runs
 
 POLICY = "policy.npz"
 
 
-def run(
-    method: str,
-    data: str,
-    *,
-    out: Path,
-    seed: int,
-    paper: bool,
-    overwrite: bool,
-    columns: dict[str, Any],
-    policy: Path | None = None,
-    **options: Any,
-) -> str:
-    """Returns a summary. `options` are those of the attack's kind of data."""
-    entry = registry.get(registry.Attack, method)
+def run(args: Attack) -> None:
+    entry = registry.get(registry.Attack, args.method)
+    method, data, policy, options = args.method, args.data, args.policy, _options(args, entry)
     with Stopwatch() as watch, contextlib.ExitStack() as stack:
-        weights, key = policy and load_policy(policy), jax.random.key(seed)
+        weights, key = policy and load_policy(policy), jax.random.key(args.seed)
         wing = (GraphRun if entry.data == "graph" else FactRun)(options, replays=bool(policy))
-        cfg = entry.configured({**entry.settings, **wing.settings}, paper)
-        loaded = datasets.load(wing.source(data), seed, **columns)
+        cfg = entry.configured({**entry.settings, **wing.settings}, args.paper)
+        loaded = datasets.load(wing.source(data), args.seed, **vars(args.columns))
         require(isinstance(loaded, wing.kind), wing.wrong_kind.format(data=data, method=method))
-        files = [
-            *wing.checked_files(key, loaded, cfg),
-            *[POLICY] * bool(entry.replay and not policy),
-        ]
+        learns = bool(entry.replay and not policy)
+        files = wing.checked_files(key, loaded, cfg) + [POLICY] * learns
         paths = [*formats.files_read(loaded, Path(data).expanduser()), *wing.paths, policy]
-        command = method, key, paper, {name: str(value) for name, value in options.items()}
+        command = method, key, args.paper, {name: str(value) for name, value in options.items()}
         identity = command, (loaded, weights, wing.settings, wing.inputs)
         inputs = [Path(each).expanduser() for each in paths if each]
-        saved = stack.enter_context(runs.running(out, *identity, files, inputs, overwrite))
-        attack = functools.partial(entry.load("replay" if policy else "code"), key, loaded)
-        result = attack(
-            *[weights] * bool(policy), cfg, progress=True, checkpoint=saved, **wing.inputs
-        )
+        folder = runs.running(args.out, *identity, files, inputs, args.overwrite)
+        saved = stack.enter_context(folder)
+        attack, given = (entry.load("replay"), [weights]) if policy else (entry.load(), [])
+        result = attack(key, loaded, *given, cfg, progress=True, checkpoint=saved, **wing.inputs)
         control = None if entry.audit == "control" else registry.with_role("control", entry.data)
         report, writers, lines = wing.evaluated(key, loaded, cfg, result, method, control, saved)
-        if POLICY in files:
+        if learns:
             writers[POLICY] = lambda path: save_policy(path, result.policy)
-        threat = cfg.threat_model
-        threat_model = dataclasses.replace(
-            threat, changes=entry.changes or threat.changes
-        ).sentences()
-        about = {"method": method, "data": data, "seed": seed, **runs.environment(watch)}
+        changes = entry.changes or cfg.threat_model.changes
+        threat_model = dataclasses.replace(cfg.threat_model, changes=changes).sentences()
+        about = {"method": method, "data": data, "seed": args.seed, **runs.environment(watch)}
         about |= {"threat_model": threat_model, "size": result.poison.size()}
         runs.write(saved, writers, about | report)
-    return "\n".join([NO_BETTER] * (not report["beats_guessing"]) + lines)
+    if is_leader():
+        print("\n".join([NO_BETTER] * (not report["beats_guessing"]) + lines), end="; ")
+        print(f"wrote {args.out}")
+
+
+def _options(args: Attack, entry: registry.Attack) -> dict[str, Any]:
+    """Those given for the attack's kind of data. Any that it would ignore is refused."""
+    groups = [vars(args.graph), vars(args.knowledge_graph)]
+    own, other = groups if entry.data == "graph" else groups[::-1]
+    for name, value in other.items():
+        flag = name.replace("_", "-")
+        require(value is None or value is False, f"--{flag} does not apply to {args.method}")
+    for name in ("episodes", "policy", "batch"):
+        is_given = (vars(args) | own).get(name) is not None
+        require(entry.replay or not is_given, f"{args.method} does not learn, so has no {name}")
+    return {k: v for k, v in (own | {"episodes": args.episodes}).items() if v is not None}

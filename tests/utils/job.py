@@ -5,15 +5,19 @@ import json
 import sys
 
 import jax
+import optax
 
 import jaxpoison
-from jaxpoison import gcn, nipa, rata
+from jaxpoison import gcn, hdqn, nipa, rata
 from jaxpoison._utils.timing import Stopwatch
 
 
 def run(folder=None):
     key, graph = jax.random.key(0), jaxpoison.datasets.synthetic(0, 100, 3, 30, dense=True)
-    cfg = nipa.Config(ratio=0.03, episodes=8, batch=4, finalists=1, model=gcn.Config(epochs=20))
+    # Adam would blow the rounding in a gradient near zero up to a whole step.
+    learning = hdqn.Config(learning_rate=jaxpoison.resumable(optax.sgd(0.01), "sgd"))
+    sizes = {"ratio": 0.03, "episodes": 8, "batch": 4, "finalists": 1}
+    cfg = nipa.Config(model=gcn.Config(epochs=20), learning=learning, **sizes)
     learned = nipa.train(key, graph, cfg, checkpoint=folder)
     with Stopwatch() as again:
         nipa.train(jax.random.key(1), graph, cfg)

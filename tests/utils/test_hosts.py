@@ -15,6 +15,7 @@ import pytest
 
 from jaxpoison import cli
 from jaxpoison.cli.cluster import started
+from jaxpoison.cli.options import Cluster
 
 JOB = Path(__file__).with_name("job.py")
 
@@ -81,7 +82,7 @@ def test_when_one_process_dies_the_job_stops_and_can_resume(launch, tmp_path):
 def test_the_coordinator_listens_only_on_its_address(monkeypatch):
     calls = []
     monkeypatch.setattr(jax.distributed, "initialize", lambda *args, **named: calls.append(named))
-    with started(False, "127.0.0.1:1234", 2, 0):
+    with started(Cluster(False, "127.0.0.1:1234", 2, 0)):
         assert calls[0]["coordinator_bind_address"] == "127.0.0.1:1234"
 
 

@@ -1,7 +1,5 @@
 """Which targets a poison sinks."""
 
-from typing import Any
-
 import numpy as np
 
 from jaxpoison.audit.backend import Row
@@ -11,35 +9,24 @@ from jaxpoison.kg.attacks.context import AttackContext
 MOST_ADDED, MOST_REAL = 14, 8
 
 
-def targets(
-    context: AttackContext, found: dict[str, Any], before: np.ndarray, after: np.ndarray
-) -> list[Row]:
+def targets(context: AttackContext, found: Row, before: np.ndarray, after: np.ndarray) -> list[Row]:
     """`before` and `after` are each target's MRR."""
     counts, spent = (
         np.bincount(found["target"] + 1, weights, len(before) + 1)[1:]
         for weights in (None, found["risk"])
     )
+    mrr = {"clean": before, "poisoned": after, "drop": before - after}
     rows = [
         dict(zip(("head", "relation", "tail"), names, strict=True))
         | {"facts": int(counts[i]), "risk": float(spent[i])}
-        | {
-            "clean": float(before[i]),
-            "poisoned": float(after[i]),
-            "drop": float(before[i] - after[i]),
-        }
+        | {name: float(values[i]) for name, values in mrr.items()}
         for i, names in enumerate(context.kg.names(context.targets))
     ]
     return sorted(rows, key=lambda row: -row["drop"])
 
 
-def picture(
-    attack: str,
-    context: AttackContext,
-    found: dict[str, Any],
-    before: np.ndarray,
-    after: np.ndarray,
-) -> Picture:
-    kg, row = context.kg, int((before - after).argmax())
+def picture(attack: str, context: AttackContext, found: Row, drops: np.ndarray) -> Picture:
+    kg, row = context.kg, int(drops.argmax())
     ends, added = context.anchors[row].tolist(), found["facts"][found["target"] == row][:, ::2]
     centre, other = sorted(ends, key=lambda end: -(added == end).sum())
 
