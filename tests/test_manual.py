@@ -10,7 +10,7 @@ from jaxpoison import cli
 
 ROOT = Path(__file__).parents[1]
 PAGES = {path: path.read_text("utf-8") for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]}
-EXECUTED = {"README.md", "your-own.md", "rata.md", "audit.md"}
+EXECUTED = {"README.md", "your-own.md", "rata.md", "audit.md", "tutorial.md", "jax.md"}
 
 
 def test_every_command_parses():
