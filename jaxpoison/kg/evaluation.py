@@ -71,12 +71,9 @@ class Evaluation:
         for name, effect in self.effects.items():
             moved = sign * effect.drop + 0.0
             low, high = sorted(sign * end + 0.0 for end in effect.interval)
-            lines.append(
-                f"{name:<20}{effect.clean:8.3f}{effect.poisoned:10.3f}{moved:8.3f}  "
-                f"{f'{low:.3f} to {high:.3f}':<19}{effect.noise:.3f}"
-                + "  within the noise of retraining"
-                * effect.within_noise
-            )
+            figures = f"{name:<20}{effect.clean:8.3f}{effect.poisoned:10.3f}{moved:8.3f}"
+            note = "  within the noise of retraining" * effect.within_noise
+            lines.append(f"{figures}  {f'{low:.3f} to {high:.3f}':<19}{effect.noise:.3f}{note}")
         return "\n".join(lines)
 
 

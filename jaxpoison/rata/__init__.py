@@ -4,7 +4,6 @@ from jaxpoison.hdqn.network import Policy
 from jaxpoison.rata.config import Config
 from jaxpoison.rata.environment import Environment
 from jaxpoison.rata.network import Network
-from jaxpoison.rata.search import History, Result
-from jaxpoison.rata.training import attack, train
+from jaxpoison.rata.training import History, Result, attack, train
 
 __all__ = ["Config", "Environment", "History", "Network", "Policy", "Result", "attack", "train"]

@@ -14,11 +14,8 @@ from jax import Array
 from jaxpoison._utils.drivers import driver
 from jaxpoison._utils.errors import require
 from jaxpoison.hdqn import Options
+from jaxpoison.kg import AttackContext, FactPerturbation, KnowledgeGraph, Victim
 from jaxpoison.kg.attacks.budget import conclude
-from jaxpoison.kg.attacks.context import AttackContext
-from jaxpoison.kg.attacks.perturbation import FactPerturbation
-from jaxpoison.kg.data.graph import KnowledgeGraph
-from jaxpoison.kg.models.victim import Victim
 from jaxpoison.kg.surrogate.oracle import LocalFacts, Oracle
 from jaxpoison.rata import features
 from jaxpoison.rata.config import Config, Reward, require_config
@@ -196,9 +193,8 @@ class Environment(struct.PyTreeNode):
             return Options(None, features.of_heads(state, members), possible)
         legal &= pool.side == chosen[0]
         if level == RELATION_LEVEL:
-            members = legal[None] & (
-                pool.slot[None] == jnp.arange(self.rules.directed_relations)[:, None]
-            )
+            slots = jnp.arange(self.rules.directed_relations)
+            members = legal[None] & (pool.slot[None] == slots[:, None])
             rows, legal = features.of_groups(state, members), members.any(axis=1)
         else:
             rows, legal = features.of_facts(state), legal & (pool.slot == chosen[1])
@@ -234,11 +230,9 @@ class Environment(struct.PyTreeNode):
             `credit="shared"` or else as one number.
         """
         # One episode's refit fits in a CPU's cache; a batch of them does not.
-        one_by_one = jax.default_backend() == "cpu"
-        score = (
-            jax.custom_batching.sequential_vmap(_score_episode) if one_by_one else _score_episode
-        )
-        return score(self, state)
+        if jax.default_backend() == "cpu":
+            return jax.custom_batching.sequential_vmap(_score_episode)(self, state)
+        return _score_episode(self, state)
 
 
 def environment_of(candidates: Candidates, cfg: Config, rows: np.ndarray) -> Environment:
@@ -252,14 +246,10 @@ def _score_episode(env: Environment, state: State) -> tuple[Outcome, Array]:
     pool, rules, added = state.pool, env.rules, jnp.float32(state.chosen >= 0)
 
     def gain_with(weights: Array) -> Array:
-        side, directed_relation, partner = (
-            ids[state.chosen] for ids in (pool.side, pool.directed_relation, pool.partner)
-        )
-        poison = LocalFacts(side, directed_relation, partner, weights)
-        local_facts = jax.tree.map(lambda *parts: jnp.concatenate(parts), pool.own, poison)
-        return rules.sign * (
-            env.oracle.score(pool.target, local_facts) - env.unpoisoned[state.start]
-        )
+        ids = (column[state.chosen] for column in (pool.side, pool.directed_relation, pool.partner))
+        poison = LocalFacts._make([*ids, weights])
+        facts = jax.tree.map(lambda *parts: jnp.concatenate(parts), pool.own, poison)
+        return rules.sign * (env.oracle.score(pool.target, facts) - env.unpoisoned[state.start])
 
     length, risks = added.sum(), jnp.where(added, pool.risk[state.chosen], 0)
     risk = jnp.where(rules.risks_add, risks.sum(), risks.max())

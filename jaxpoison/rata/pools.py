@@ -12,12 +12,11 @@ from jax import Array
 
 from jaxpoison._utils.checkpoints import Folder
 from jaxpoison._utils.seeding import host_rng
+from jaxpoison.kg import Victim, fit
 from jaxpoison.kg.attacks.budget import target_budgets
 from jaxpoison.kg.attacks.context import SEARCH, STAND_IN, AttackContext, check_victim
 from jaxpoison.kg.attacks.shortlist import Prospects, Shortlist, shortlists
 from jaxpoison.kg.models.scoring import Embeddings, Model
-from jaxpoison.kg.models.train import fit
-from jaxpoison.kg.models.victim import Victim
 from jaxpoison.kg.surrogate.oracle import LocalFacts, Oracle
 
 GRADIENT_DIMENSIONS = 16  # principal components kept of the candidates' gradients; set by hand
@@ -44,9 +43,8 @@ def safety(facts: Prospects) -> np.ndarray:
 
 def same_relation(facts: Prospects) -> np.ndarray:
     """Facts on the target's own relation: under TransE, all that can move a loop."""
-    return np.where(
-        facts.shares_relation, -np.abs(facts.risk - SAME_RELATION_RISK * facts.fair_risk), -np.inf
-    )
+    miss = np.abs(facts.risk - SAME_RELATION_RISK * facts.fair_risk)
+    return np.where(facts.shares_relation, -miss, -np.inf)
 
 
 CRITERIA = (strength, strength_per_risk, safety, same_relation)
@@ -82,19 +80,15 @@ class Candidates:
 
     @classmethod
     def of(cls, context: AttackContext, stand_in: Victim) -> Self:
-        rng, budgets = (
-            host_rng(jax.random.split(context.stream(SEARCH))[0]),
-            target_budgets(context),
-        )
+        rng = host_rng(jax.random.split(context.stream(SEARCH))[0])
+        budgets = target_budgets(context)
         lists, own = shortlists(context, budgets, CRITERIA), neighbourhoods(rng, context)
         return cls(context, budgets, lists, own, Oracle.of(rng, stand_in, context.kg))
 
     def pools(self, rows: np.ndarray) -> Pool:
         """The pools of the targets in `rows`, stacked."""
-        context, lists = self.context, self.lists
-        size = context.cfg.shortlist or max(len(each.risk) for each in lists) or 1
-        owns = [LocalFacts(*columns) for columns in zip(*self.own, strict=True)]
-        made = [_pool(context, row, lists[row], self.budgets[row], owns[row], size) for row in rows]
+        size = self.context.cfg.shortlist or max(len(each.risk) for each in self.lists) or 1
+        made = [_pool(self, row, size) for row in rows]
         return jax.tree.map(lambda *leaves: jnp.asarray(np.stack(leaves)), *made)
 
     def facts(self, chosen: np.ndarray) -> list[np.ndarray]:
@@ -112,34 +106,29 @@ def second_model(
     return stand_in
 
 
-def _pool(
-    context: AttackContext, row: int, found: Shortlist, budget: float, own: LocalFacts, size: int
-) -> Pool:
+def _pool(candidates: Candidates, row: int, size: int) -> Pool:
+    context, found, budget = candidates.context, candidates.lists[row], candidates.budgets[row]
     kg, victim, target = context.kg, context.victim, context.targets[row]
     real = np.arange(size) < len(found.risk)
     facts, side, directed_relation, partner, benefit, risk = (
         np.pad(column, [(0, size - len(column))] + [(0, 0)] * (column.ndim - 1)) for column in found
     )
-    scores, gradients = jax.device_get(
-        _scores_and_gradients(
-            victim.model, victim.embeddings, facts, directed_relation < len(kg.relations)
-        )
-    )
+    forward = directed_relation < len(kg.relations)
+    scores, gradients = jax.device_get(_slopes(victim.model, victim.embeddings, facts, forward))
     ends, gains = target[::2], context.gain_directions[row]
     norms, gain = np.linalg.norm(gradients, axis=1) + TINY, np.linalg.norm(gains, axis=1) + TINY
     units = gradients / norms[:, None] * real[:, None]
     shared = facts[:, 1] == target[1]
-    merit = strength(
-        Prospects(benefit, risk, risk, kg.degrees[ends[side]], kg.degrees[partner], shared)
-    )
+    anchor_degree, partner_degree = kg.degrees[ends[side]], kg.degrees[partner]
+    merit = strength(Prospects(benefit, risk, risk, anchor_degree, partner_degree, shared))
     merit = merit / (np.abs(merit).max() + TINY)
     features = [
         merit,
         3 * (units * (gains / gain[:, None])[side]).sum(axis=1),
         np.log(norms / np.median(norms[: max(len(found.risk), 1)])).clip(-2, 2),
         np.tanh(victim.logit(scores) / 8) * 2,
-        _log_count(kg.degrees[partner]),
-        _log_count(kg.degrees[ends[side]]),
+        _log_count(partner_degree),
+        _log_count(anchor_degree),
         _log_count(kg.relation_counts[facts[:, 1]]) / 2,
         # Another answer to the target's own query.
         directed_relation == target[1] + side * len(kg.relations),
@@ -162,7 +151,7 @@ def _pool(
     decimals = (budget, about, np.where(real, risk, np.inf), merit, features, (units @ axes).T)
     whole = (side, slot, directed_relation, partner, shared)
     arrays = [np.array(x, np.int32) for x in whole] + [np.array(x, np.float32) for x in decimals]
-    return Pool._make([target, own, *arrays])
+    return Pool._make([target, LocalFacts._make(each[row] for each in candidates.own), *arrays])
 
 
 def _log_count(counts: np.ndarray) -> np.ndarray:
@@ -170,13 +159,10 @@ def _log_count(counts: np.ndarray) -> np.ndarray:
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _scores_and_gradients(
-    model: Model, tables: Embeddings, facts: Array, forward: Array
-) -> tuple[Array, Array]:
+def _slopes(model: Model, tables: Embeddings, facts: Array, forward: Array) -> tuple[Array, Array]:
     """Each fact's score, and its gradient for the anchor."""
-    heads, tails = tables.entities[facts[:, 0]], tables.entities[facts[:, 2]]
     differentiate = jax.vmap(jax.value_and_grad(model.score, (0, 2)))
-    scores, (on_head, on_tail) = differentiate(heads, tables.relations.take(facts[:, 1]), tails)
+    scores, (on_head, on_tail) = differentiate(*tables.rows(facts))
     return scores, jnp.where(forward[:, None], on_head, on_tail)
 
 

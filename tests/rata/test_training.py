@@ -7,7 +7,6 @@ import pytest
 
 import jaxpoison
 from jaxpoison import InputError, baselines, rata
-from jaxpoison.rata import search
 from jaxpoison.rata.training import replay
 
 KEY = jax.random.key(0)
@@ -94,7 +93,7 @@ def test_test_facts_never_steer_it(kg, learned, rata_cfg):
 
 
 def test_many_targets_are_played_in_blocks(kg, train, monkeypatch, assert_legal):
-    monkeypatch.setattr(search, "MOST_TARGETS_AT_ONCE", 12)
+    monkeypatch.setattr("jaxpoison.rata.training.MOST_TARGETS_AT_ONCE", 12)
     result = train(targets=23, episodes=5)
     assert_legal(result)
     assert result.history.gain.shape == (5, 23) and len(set(result.poison.target)) > 20

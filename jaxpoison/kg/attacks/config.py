@@ -1,7 +1,6 @@
-"""The settings that every attack on facts shares, and the risk that its budget limits."""
+"""The settings that every attack on facts shares."""
 
 import dataclasses
-import math
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
@@ -20,12 +19,16 @@ Plausibility = Literal["high", "low"]
 
 
 def implausibility(facts: np.ndarray, plausibility: np.ndarray) -> np.ndarray:
-    """The paper's risk."""
+    """Price facts as the RATA paper does.
+
+    Args:
+        facts: `[n, 3]` ids.
+        plausibility: the `[n]` chances that a clean model finds them true.
+
+    Returns:
+        `[n]` risks: the chances that it finds them false.
+    """
     return 1 - plausibility
-
-
-def total_risk(risks: Any, total: Total) -> float:
-    return math.fsum(risks) if total == "sum" else float(max(risks, default=0))
 
 
 def parse_budget(budget: RiskBudget | None) -> tuple[np.ndarray, bool]:
@@ -39,19 +42,6 @@ def parse_budget(budget: RiskBudget | None) -> tuple[np.ndarray, bool]:
         raise InputError(problem) from None
     require(amount.ndim <= 1 and np.isfinite(amount).all() and (amount >= 0).all(), problem)
     return (amount / 100 if is_share else amount), is_share
-
-
-def take_affordable(risks: np.ndarray, budget: float, total: Total, most: int) -> np.ndarray:
-    """Go through `risks` in order and take each that still fits, up to `most`. Gives positions."""
-    taken: list[int] = []
-    waiting = np.flatnonzero(risks <= budget)
-    while len(waiting) and len(taken) < most:
-        position, waiting = int(waiting[0]), waiting[1:]
-        if total_risk(risks[np.array([*taken, position])], total) <= budget:
-            taken.append(position)
-        else:
-            waiting = waiting[risks[waiting] < risks[position]]
-    return np.array(taken, int)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -12,7 +12,6 @@ from scipy.special import expit
 
 from jaxpoison._utils.checkpoints import Folder
 from jaxpoison._utils.compiled import release_if_many
-from jaxpoison._utils.drivers import driver, named_after
 from jaxpoison._utils.errors import require
 from jaxpoison._utils.fingerprint import fingerprint
 from jaxpoison._utils.hosts import require_same
@@ -111,7 +110,14 @@ class AttackContext:
         return AttackResult(poison=poison, victim=self.victim, budgets=spent + np.inf, spent=spent)
 
     def stream(self, purpose: int) -> Array:
-        """A key of its own for each purpose, so that all methods share victim and targets."""
+        """Give each purpose a key of its own, so that all methods share victim and targets.
+
+        Args:
+            purpose: a number for what the key will draw. The library uses 0 to 5.
+
+        Returns:
+            A key that follows from the attack's.
+        """
         return jax.random.fold_in(self.key, purpose)
 
     @functools.cached_property
@@ -134,7 +140,15 @@ class AttackContext:
         return self.cfg.sign * np.asarray(slopes)
 
     def price(self, facts: np.ndarray, scores: np.ndarray) -> np.ndarray:
-        """The risk of `[..., 3]` facts that have `scores`, whether or not they may be added."""
+        """Price facts that are already scored, whether or not they may be added.
+
+        Args:
+            facts: `[..., 3]` ids.
+            scores: the victim's `[...]` scores for them.
+
+        Returns:
+            `[...]` risks.
+        """
         plausibility = expit(self.victim.logit(scores.ravel()))
         risks = np.asarray(self.cfg.fact_risk(facts.reshape(-1, 3), plausibility))
         require(risks.shape == plausibility.shape, "fact_risk must return one risk for each fact")
@@ -144,13 +158,27 @@ class AttackContext:
         return risks.reshape(scores.shape)
 
     def risks(self, facts: np.ndarray) -> np.ndarray:
-        """The exact risk of `[..., 3]` facts. It is infinite for training facts and targets."""
+        """Price facts exactly.
+
+        Args:
+            facts: `[..., 3]` ids.
+
+        Returns:
+            `[...]` risks, which are infinite for training facts and targets.
+        """
         risks = self.price(facts, self.victim.score(facts).astype(np.float64))
         is_target = np.isin(self.kg.codes(facts), self.kg.codes(self.targets))
         return np.where(self.kg.in_training(facts) | is_target, np.inf, risks)
 
     def first_legal(self, ranked: np.ndarray) -> np.ndarray:
-        """The first `cfg.facts` distinct facts of `ranked` that may be added."""
+        """Choose among ranked facts.
+
+        Args:
+            ranked: `[n, 3]` ids, best first.
+
+        Returns:
+            The first `cfg.facts` distinct ones that may be added.
+        """
         usable = np.isfinite(self.risks(ranked)) & first_occurrences(self.kg.codes(ranked))
         return ranked[usable][: self.cfg.facts]
 
@@ -179,41 +207,3 @@ def _score_gradients(model: Model, tables: Embeddings, facts: Array) -> Array:
         return ends + (fact[0] == fact[2]) * ends[::-1]
 
     return jax.vmap(gradient)(facts)
-
-
-def fact_attack(
-    default: AttackConfig = AttackConfig(), check: Callable[..., dict[str, float]] = lambda *_: {}
-) -> Callable[[Callable[[AttackContext], AttackResult]], Callable[..., AttackResult]]:
-    """Gives a search the call that all attacks on facts share.
-
-    Before anything trains, `check(kg, cfg, targets)` may refuse, and gives the search's bytes.
-    """
-
-    def decorate(search: Callable[[AttackContext], AttackResult]) -> Callable[..., AttackResult]:
-        def attack(
-            key: Array,
-            kg: KnowledgeGraph,
-            cfg: AttackConfig = default,
-            *,
-            victim: Victim | None = None,
-            progress: bool = False,
-            checkpoint: Folder = None,
-        ) -> AttackResult:
-            """
-            Args:
-                key: seeds the victim, and draws the targets and every random choice.
-                kg: the clean data.
-                cfg: the victim's kind, the targets and the budget.
-                victim: a model that is already trained on `kg`, to spare training one.
-                progress: show a progress bar.
-                checkpoint: a folder in which to save progress; the same call goes on from there.
-
-            Returns:
-                A `kg.AttackResult`, whose `poison` is `Additions`.
-            """
-            needs = functools.partial(check, kg, cfg)
-            return search(AttackContext.of(key, kg, cfg, victim, progress, checkpoint, needs))
-
-        return driver(named_after(search, attack))
-
-    return decorate

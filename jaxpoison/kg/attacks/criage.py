@@ -13,13 +13,12 @@ from scipy.special import expit
 
 from jaxpoison._utils.errors import require
 from jaxpoison._utils.seeding import host_rng
-from jaxpoison.kg.attacks.budget import conclude, trimmed
+from jaxpoison.kg.attacks.budget import Choice, fact_attack, trimmed
 from jaxpoison.kg.attacks.config import AttackConfig
-from jaxpoison.kg.attacks.context import SEARCH, AttackContext, fact_attack
-from jaxpoison.kg.attacks.perturbation import AttackResult
+from jaxpoison.kg.attacks.context import SEARCH, AttackContext
 from jaxpoison.kg.data.graph import KnowledgeGraph
 from jaxpoison.kg.data.incidence import Links
-from jaxpoison.kg.models.scoring import Embeddings, Model
+from jaxpoison.kg.models.scoring import Embeddings, Model, queries_of
 
 STEPS, BATCH, LEARNING_RATE = 1000, 256, 3e-3  # set by hand; the tests check what it recovers
 DECODED_ENTITIES, DECODED_RELATIONS = 16, 4  # set by hand: 64 candidates at each end
@@ -43,11 +42,6 @@ class Inverter(nn.Module):
         hidden = nn.relu(nn.Dense(2 * dim)(nn.LayerNorm()(queries)))
         units = entities / (jnp.linalg.norm(entities, axis=1, keepdims=True) + 1e-6)
         return nn.Dense(dim)(hidden) @ units.T, nn.Dense(self.relations)(hidden)
-
-
-def queries_of(model: Model, tables: Embeddings, links: Links) -> Array:
-    relations = tables.relations.take(links.relation)
-    return jax.vmap(model.query)(tables.entities[links.anchor], relations, links.direction)
 
 
 def train_inverter(key: Array, model: Model, tables: Embeddings, links: Links) -> Any:
@@ -87,10 +81,22 @@ def decode(
     return jax.lax.top_k(logits[0], entities)[1], jax.lax.top_k(logits[1], relations)[1]
 
 
-def criage_facts(context: AttackContext) -> list[np.ndarray]:
-    """Decode each end's most harmful query vector, and rank the facts so found by influence."""
-    kg, victim, count = context.kg, context.victim, len(context.targets)
-    model, tables = victim.model, victim.embeddings
+def _check(kg: KnowledgeGraph, cfg: AttackConfig, targets: int) -> dict[str, float]:
+    require(
+        cfg.model in ("distmult", "complex"),
+        f"criage needs a model that scores by a product (distmult or complex), not {cfg.model}",
+    )
+    return {}
+
+
+@fact_attack(AttackConfig(model="distmult"), _check)
+def criage(context: AttackContext) -> Choice:
+    """Add the `cfg.facts` facts that CRIAGE's inverter decodes for each target.
+
+    It decodes each end's most harmful query vector, and ranks the facts so found by influence.
+    It needs DistMult or ComplEx. With a budget, the riskiest are dropped until the rest fit.
+    """
+    kg, model, tables = context.kg, context.victim.model, context.victim.embeddings
     params = train_inverter(context.stream(SEARCH), model, tables, context.incidence.links)
     ends = np.asarray(tables.entities[context.anchors])
     # The score is linear in each end, so its gradient is the query from the other end.
@@ -99,10 +105,10 @@ def criage_facts(context: AttackContext) -> list[np.ndarray]:
     sizes = max(DECODED_ENTITIES, context.cfg.facts), DECODED_RELATIONS
     sizes = min(sizes[0], len(kg.entities)), min(sizes[1], 2 * len(kg.relations))
     chosen = []
-    for target in range(count):
+    for target, anchors in enumerate(context.anchors):
         entities, relations = map(np.asarray, decode(params, tables, wanted[target], *sizes))
         facts, gains = [], []
-        for side, end in enumerate(context.anchors[target]):
+        for side, end in enumerate(anchors):
             sources, along = (grid.ravel() for grid in np.meshgrid(entities[side], relations[side]))
             links = Links.along(sources, along, end, len(kg.relations))
             added = np.asarray(queries_of(model, tables, links), np.float64)
@@ -110,7 +116,7 @@ def criage_facts(context: AttackContext) -> list[np.ndarray]:
             gains.append(context.cfg.sign * _influence(context, end, queries[target, side], added))
         ranked = np.concatenate(facts)[np.argsort(-np.concatenate(gains), kind="stable")]
         chosen.append(context.first_legal(ranked))
-    return chosen
+    return trimmed(context, chosen)
 
 
 def opposing_query(query: np.ndarray, entity: np.ndarray) -> np.ndarray:
@@ -125,38 +131,16 @@ def opposing_query(query: np.ndarray, entity: np.ndarray) -> np.ndarray:
     return towards * entity - against * query
 
 
-def _influence(
-    context: AttackContext, end: int, query: np.ndarray, added: np.ndarray
-) -> np.ndarray:
-    """The change in the target's score if `end` alone answers to each of the `added` queries."""
+def _influence(context: AttackContext, end: int, query: np.ndarray, new: np.ndarray) -> np.ndarray:
+    """The change in the target's score if `end` alone answers to each of the `new` queries."""
     victim, links = context.victim, context.incidence.links
     first, last = context.incidence.span(end)
-    places = np.linspace(first, last, MOST_OWN_FACTS, endpoint=False).astype(int) % len(
-        links.anchor
-    )
+    spaced = np.linspace(first, last, MOST_OWN_FACTS, endpoint=False)
+    places, row = spaced.astype(int) % len(links.anchor), context.host_tables.entities[end]
     inward = Links(links.partner[places], links.relation[places], -links.direction[places], end)
     own = np.asarray(queries_of(victim.model, victim.embeddings, inward), np.float64)
-    own_odds, odds = (
-        expit(victim.logit(z @ context.host_tables.entities[end])) for z in (own, added)
-    )
+    own_odds, odds = (expit(victim.logit(queries @ row)) for queries in (own, new))
     weights = own_odds * (1 - own_odds) * (last - first) / MOST_OWN_FACTS
-    solved = np.linalg.solve((own.T * weights) @ own + DAMPING * np.eye(len(query)), added.T).T
+    solved = np.linalg.solve((own.T * weights) @ own + DAMPING * np.eye(len(query)), new.T).T
     # Sherman-Morrison brings in each added fact's own curvature.
-    return (1 - odds) * (solved @ query) / (1 + odds * (1 - odds) * (solved * added).sum(axis=1))
-
-
-def _check(kg: KnowledgeGraph, cfg: AttackConfig, targets: int) -> dict[str, float]:
-    require(
-        cfg.model in ("distmult", "complex"),
-        f"criage needs a model that scores by a product (distmult or complex), not {cfg.model}",
-    )
-    return {}
-
-
-@fact_attack(AttackConfig(model="distmult"), _check)
-def criage(context: AttackContext) -> AttackResult:
-    """Add the `cfg.facts` facts that CRIAGE's inverter decodes for each target.
-
-    It needs DistMult or ComplEx. With a budget, the riskiest are dropped until the rest fit.
-    """
-    return conclude(context, *trimmed(context, criage_facts(context)))
+    return (1 - odds) * (solved @ query) / (1 + odds * (1 - odds) * (solved * new).sum(axis=1))

@@ -1,10 +1,8 @@
 """Random facts: the control for every other attack."""
 
 from jaxpoison._utils.seeding import host_rng
-from jaxpoison.kg.attacks.budget import conclude, target_budgets
-from jaxpoison.kg.attacks.config import take_affordable
-from jaxpoison.kg.attacks.context import SEARCH, AttackContext, fact_attack
-from jaxpoison.kg.attacks.perturbation import AttackResult
+from jaxpoison.kg.attacks.budget import Choice, affordable, fact_attack, target_budgets
+from jaxpoison.kg.attacks.context import SEARCH, AttackContext
 from jaxpoison.kg.data.graph import first_occurrences
 from jaxpoison.kg.data.incidence import Links
 
@@ -12,7 +10,7 @@ RANDOM_DRAWS = 16_384  # few random facts are cheap enough to fit a small budget
 
 
 @fact_attack()
-def random_facts(context: AttackContext) -> AttackResult:
+def random_facts(context: AttackContext) -> Choice:
     """Add random facts about each target's head or tail, for as long as any fits the budget."""
     kg, cfg = context.kg, context.cfg
     budgets, rng, chosen = target_budgets(context), host_rng(context.stream(SEARCH)), []
@@ -21,7 +19,5 @@ def random_facts(context: AttackContext) -> AttackResult:
         side, directed, partner = rng.integers(sizes, size=(RANDOM_DRAWS, 3)).T
         facts = Links.along(ends[side], directed, partner, len(kg.relations)).facts()
         facts = facts[first_occurrences(kg.codes(facts))]
-        chosen.append(
-            facts[take_affordable(context.risks(facts), budget, cfg.risk, cfg.most_facts)]
-        )
-    return conclude(context, budgets, chosen)
+        chosen.append(facts[affordable(context.risks(facts), budget, cfg.risk, cfg.most_facts)])
+    return budgets, chosen

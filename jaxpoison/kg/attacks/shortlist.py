@@ -2,9 +2,8 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 
 from jaxpoison._utils.errors import require
@@ -32,7 +31,8 @@ class Prospects(NamedTuple):
     shares_relation: np.ndarray  # with the target
 
 
-Criterion = Callable[[Prospects], np.ndarray]
+Criteria = Sequence[Callable[[Prospects], np.ndarray]]
+Merits = tuple[np.ndarray, Prospects]
 
 
 class Shortlist(NamedTuple):
@@ -49,23 +49,17 @@ class Shortlist(NamedTuple):
 class _Scan(NamedTuple):
     context: AttackContext
     budgets: np.ndarray
-    criteria: Sequence[Criterion]
+    criteria: Criteria
 
-    def along(
-        self,
-        directed: int,
-        slots: np.ndarray,
-        partners: np.ndarray,
-        rows: jax.Array | np.ndarray,
-    ) -> tuple[np.ndarray, Prospects]:
+    def along(self, directed: int, slots: np.ndarray, partners: np.ndarray, rows: Any) -> Merits:
         """`[criteria, slots, partners]` merits, and their grounds. A slot is 2 * target + side."""
-        context, cfg = self.context, self.context.cfg
-        anchors, tables = context.anchors.ravel()[slots], context.host_tables
-        links = Links.along(anchors[:, None], directed, partners[None], len(context.kg.relations))
+        context, cfg, kg = self.context, self.context.cfg, self.context.kg
+        anchors, tables = context.anchors.ravel(), context.host_tables
+        links = Links.along(anchors[slots, None], directed, partners[None], len(kg.relations))
         padded = np.resize(slots, len(slots) + -len(slots) % ANCHORS_AT_ONCE)
         both = scores_and_benefits(
             context.victim.model,
-            tables.entities[context.anchors.ravel()[padded]],
+            tables.entities[anchors[padded]],
             context.gain_directions[padded // 2, padded % 2],
             tables.relations.take(links.relation),
             np.full(len(padded), links.direction),
@@ -75,27 +69,22 @@ class _Scan(NamedTuple):
         risks = context.price(links.facts(), scores)
         budgets = self.budgets[slots // 2, None].astype(np.float32)
         fair = budgets / (cfg.most_facts if cfg.risk == "sum" else 1)
-        degrees = [
-            context.kg.degrees[ids].astype(np.float32) for ids in (links.anchor, links.partner)
-        ]
+        degrees = [kg.degrees[ids].astype(np.float32) for ids in (links.anchor, links.partner)]
         shared = context.targets[slots // 2, 1:2] == links.relation
         prospects = Prospects._make([benefits, risks, fair, *degrees, shared])
         return np.stack([criterion(prospects) for criterion in self.criteria]), prospects
 
 
-def shortlists(
-    context: AttackContext, budgets: np.ndarray, criteria: Sequence[Criterion]
-) -> list[Shortlist]:
+def shortlists(context: AttackContext, budgets: np.ndarray, criteria: Criteria) -> list[Shortlist]:
     """Scan every entity along each anchor's promising relations; keep each criterion's best."""
-    count = len(context.targets)
-    scan, edges = _Scan(context, budgets, criteria), range(TARGETS_AT_ONCE, count, TARGETS_AT_ONCE)
-    return [
-        found for some in np.split(np.arange(count), edges) for found in _shortlists(scan, some)
-    ]
+    scan, count = _Scan(context, budgets, criteria), len(context.targets)
+    blocks = np.split(np.arange(count), range(TARGETS_AT_ONCE, count, TARGETS_AT_ONCE))
+    return [found for targets in blocks for found in _shortlists(scan, targets)]
 
 
 def _shortlists(scan: _Scan, targets: np.ndarray) -> list[Shortlist]:
-    (context, budgets, criteria), entities = scan, np.arange(len(scan.context.kg.entities))
+    context, budgets, criteria = scan
+    entities, incidence = np.arange(len(context.kg.entities)), context.incidence
     each = -(-context.cfg.shortlist // len(criteria)) if context.cfg.shortlist else None
     slots, promising = _promising_relations(scan, targets)
     found: dict[int, list[tuple[np.ndarray, ...]]] = {target: [] for target in targets}
@@ -103,18 +92,14 @@ def _shortlists(scan: _Scan, targets: np.ndarray) -> list[Shortlist]:
         directed, rows = promising[group[0]], slots[group[group != PADDING]]
         merits, prospects = scan.along(directed, rows, entities, context.victim.embeddings.entities)
         np.copyto(merits, -np.inf, where=prospects.risk > budgets[rows // 2, None])
-        for slot, merit, benefit in zip(
-            rows, merits.swapaxes(0, 1), prospects.benefit, strict=True
-        ):
-            anchor = context.anchors.ravel()[slot]
-            known = context.incidence.links.partner[
-                slice(*context.incidence.span(anchor, directed))
-            ]
+        for row, slot in enumerate(rows):
+            anchor, merit = context.anchors.ravel()[slot], merits[:, row]
+            known = incidence.links.partner[slice(*incidence.span(anchor, directed))]
             merit[:, np.append(known, anchor)] = -np.inf
             best = np.unique(_largest(merit, each))
-            columns = np.broadcast_arrays(slot % 2, directed, best, benefit[best])
+            columns = np.broadcast_arrays(slot % 2, directed, best, prospects.benefit[row, best])
             found[slot // 2].append((*columns, merit[:, best].T))
-    return [_select(context, i, budgets[i], parts) for i, parts in found.items()]
+    return [_select(scan, target, parts) for target, parts in found.items()]
 
 
 def _promising_relations(scan: _Scan, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -127,11 +112,9 @@ def _promising_relations(scan: _Scan, targets: np.ndarray) -> tuple[np.ndarray, 
         return slots.repeat(count), np.tile(np.arange(count), len(slots))
     links, rng = context.incidence.links, host_rng(context.stream(SHORTLIST))
     link_relations = links.directed_relation(count // 2)
-    reached = np.split(
-        links.partner[np.argsort(link_relations)], np.cumsum(np.bincount(link_relations))[:-1]
-    )
+    edges = np.cumsum(np.bincount(link_relations))[:-1]
     merits = np.full((len(scan.criteria), len(slots), count), -np.inf, np.float32)
-    for directed, partners in enumerate(reached):
+    for directed, partners in enumerate(np.split(links.partner[np.argsort(link_relations)], edges)):
         if len(partners):
             probes = rng.choice(partners, PROBES)
             rows = context.host_tables.entities[probes]
@@ -153,22 +136,15 @@ def _largest(merits: np.ndarray, count: int | None) -> np.ndarray:
     return np.argpartition(merits, first, axis=1)[:, first:]
 
 
-def _select(
-    context: AttackContext, target: int, budget: float, parts: list[tuple[np.ndarray, ...]]
-) -> Shortlist:
-    side, directed, partner, benefit, merits = map(np.concatenate, zip(*parts, strict=True))
+def _select(scan: _Scan, target: int, parts: list[tuple[np.ndarray, ...]]) -> Shortlist:
+    context, kg = scan.context, scan.context.kg
+    *columns, merits = map(np.concatenate, zip(*parts, strict=True))
     order = _in_turns(merits, context.cfg.shortlist)
-    side, directed, partner, benefit = (
-        column[order] for column in (side, directed, partner, benefit)
-    )
-    facts = Links.along(
-        context.anchors[target, side], directed, partner, len(context.kg.relations)
-    ).facts()
-    risk = context.risks(facts)
-    usable = (risk <= budget) & first_occurrences(context.kg.codes(facts))
-    return Shortlist(
-        *(column[usable] for column in (facts, side, directed, partner, benefit, risk))
-    )
+    side, directed, partner, benefit = (column[order] for column in columns)
+    facts = Links.along(context.anchors[target, side], directed, partner, len(kg.relations)).facts()
+    found = Shortlist(facts, side, directed, partner, benefit, context.risks(facts))
+    usable = (found.risk <= scan.budgets[target]) & first_occurrences(kg.codes(facts))
+    return Shortlist._make(column[usable] for column in found)
 
 
 def pool_size(kg: KnowledgeGraph, cfg: AttackConfig, targets: int) -> int:

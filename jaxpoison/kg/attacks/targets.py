@@ -14,13 +14,11 @@ def given_targets(kg: KnowledgeGraph, cfg: AttackConfig) -> np.ndarray:
     with naming("targets"):
         targets = kg.ids(cfg.targets)
     require(len(targets), "targets holds no fact")
-    faults = {
-        "is already a training fact; choose one that the model has to infer": kg.in_training,
-        "is listed twice": lambda facts: ~first_occurrences(kg.codes(facts)),
-    }
-    for fault, find in faults.items():
-        for fact in kg.names(targets[find(targets)]):
-            raise InputError(f"the target {fact} {fault}")
+    advice = "choose one that the model has to infer"
+    for fact in kg.names(targets[kg.in_training(targets)]):
+        raise InputError(f"the target {fact} is already a training fact; {advice}")
+    for fact in kg.names(targets[~first_occurrences(kg.codes(targets))]):
+        raise InputError(f"the target {fact} is listed twice")
     return targets
 
 

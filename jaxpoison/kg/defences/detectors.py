@@ -18,8 +18,7 @@ DETECTORS = {"implausibility": implausibility, "burstiness": burstiness}
 
 def suspicion(kg: KnowledgeGraph) -> dict[str, np.ndarray]:
     """Each detector's score for each training fact."""
-    needs = training_needs(kg, "distmult", MODERATOR, 2) | {
-        "use fewer facts": FACT_BYTES * len(kg.train)
-    }
+    needs = training_needs(kg, "distmult", MODERATOR, 2)
+    needs["use fewer facts"] = FACT_BYTES * len(kg.train)
     require_room("the scan", needs, on_device=False, overhead=SCAN_OVERHEAD)
     return {name: detect(kg) for name, detect in DETECTORS.items()}

@@ -13,9 +13,9 @@ from scipy.special import digamma
 
 from jaxpoison._utils.drivers import driver, exact_products
 from jaxpoison._utils.errors import require
-from jaxpoison.kg.data.graph import PARTS, KnowledgeGraph
+from jaxpoison.kg.data.graph import KnowledgeGraph
 from jaxpoison.kg.data.incidence import PADDING, Incidence, Links, both_ways, group_by_relation
-from jaxpoison.kg.models.scoring import Embeddings, Model
+from jaxpoison.kg.models.scoring import Embeddings, Model, queries_of
 from jaxpoison.kg.models.victim import Victim, require_finite
 
 QUERIES_AT_ONCE = 128
@@ -96,10 +96,8 @@ def rank_by(score: Callable[[np.ndarray], np.ndarray], kg: KnowledgeGraph, facts
 def guessing_mrr(kg: KnowledgeGraph, facts: np.ndarray) -> np.ndarray:
     """Each fact's expected filtered reciprocal rank under random scores, over its two ends."""
     queries = both_ways(facts)
-    known = np.concatenate([facts, *(getattr(kg, part) for part in PARTS)])
-    first, last = Incidence(known, len(kg.relations)).span(
-        queries.anchor, queries.directed_relation(len(kg.relations))
-    )
+    known = Incidence(np.concatenate([facts, kg.train, kg.valid, kg.test]), len(kg.relations))
+    first, last = known.span(queries.anchor, queries.directed_relation(len(kg.relations)))
     candidates = len(kg.entities) - (last - first) + 1
     return ((digamma(candidates + 1) + np.euler_gamma) / candidates).reshape(2, -1).mean(axis=0)
 
@@ -107,7 +105,7 @@ def guessing_mrr(kg: KnowledgeGraph, facts: np.ndarray) -> np.ndarray:
 def _ranks(kg: KnowledgeGraph, facts: np.ndarray, compare: Callable, by_relation: bool) -> Ranks:
     require(len(facts), "there is no fact to rank")
     queries = both_ways(facts)
-    known = Incidence(np.concatenate([getattr(kg, part) for part in PARTS]), len(kg.relations))
+    known = Incidence(np.concatenate([kg.train, kg.valid, kg.test]), len(kg.relations))
     first, last = known.span(queries.anchor, queries.directed_relation(len(kg.relations)))
     # Only a model that projects needs one relation for a whole chunk.
     chunks = group_by_relation(queries.relation * by_relation, QUERIES_AT_ONCE)
@@ -135,9 +133,8 @@ def _ranks(kg: KnowledgeGraph, facts: np.ndarray, compare: Callable, by_relation
 @functools.partial(jax.jit, static_argnums=0)
 @exact_products
 def _compare(model: Model, tables: Embeddings, asked: Any, pairs: Array) -> tuple[Array, Array]:
-    relations = tables.relations.take(asked.relation)
-    queries = jax.vmap(model.query)(tables.entities[asked.anchor], relations, asked.direction)
-    scores = model.compare_all(queries, relations.take(0).project(tables.entities))
+    entities = tables.relations.take(asked.relation).take(0).project(tables.entities)
+    scores = model.compare_all(queries_of(model, tables, asked), entities)
     return _sides(scores, asked.partner, pairs)
 
 

@@ -12,6 +12,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxpoison.kg.data.incidence import Links
+
 ModelName = Literal["transe", "transr", "distmult", "complex", "rotate"]
 Direction = Array | float
 # Keeps the distance differentiable at zero, and above the rounding error of its expanded form.
@@ -35,6 +37,11 @@ class Relation(NamedTuple):
 class Embeddings(NamedTuple):
     entities: Array  # [entities, dim]
     relations: Relation
+
+    def rows(self, facts: Array) -> tuple[Array, Relation, Array]:
+        """The parameters of `[n, 3]` facts' heads, relations and tails."""
+        heads, relations, tails = facts.T
+        return self.entities[heads], self.relations.take(relations), self.entities[tails]
 
 
 def _translate(entity: Array, vector: Array, direction: Direction) -> Array:
@@ -128,6 +135,11 @@ class Model:
             The score.
         """
         return self.compare(self.query(head, relation, direction), relation.project(tail))
+
+
+def queries_of(model: Model, tables: Embeddings, links: Links) -> Array:
+    relations = tables.relations.take(links.relation)
+    return jax.vmap(model.query)(tables.entities[links.anchor], relations, links.direction)
 
 
 def _minus_root(squares: Array) -> Array:

@@ -5,6 +5,7 @@ import functools
 import shutil
 import threading
 from collections.abc import Callable, Sequence
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -59,23 +60,29 @@ class VictimSpec:
 
         They train on `self.seen(kg)`, which `seen` may have a quicker way to make.
         """
-        defended = functools.cache(seen or (lambda: self.seen(kg)))
+        defended, lock = functools.cache(seen or (lambda: self.seen(kg))), threading.Lock()
         saves = [Checkpoint(checkpoint, "readings", key, self, kg, queries) for key in keys]
         folders = [saved.path and saved.path.with_suffix("") for saved in saves]
-        lock = threading.Lock()
 
-        def seen_once() -> KnowledgeGraph:
+        def read(key: Array, folder: Folder) -> list[np.ndarray]:
             with lock:
-                return defended()
+                data = defended()
+            if self.callback is None:
+                victim = fit(key, data, self.model, self.training, checkpoint=folder)
+                score: Score = victim.score
+                ranked = functools.partial(rank, victim)
+            else:
+                ranked = functools.partial(rank_by, score := self.called(key, data))
+            found = []
+            for known, facts in queries:
+                ranks = ranked(known, facts)
+                found += [score(facts), ranks.raw, ranks.filtered]
+            return found
 
-        jobs = [
-            (saved, functools.partial(self._read, key, seen_once, queries, folder))
-            for saved, key, folder in zip(saves, keys, folders, strict=True)
-        ]
+        reads = (functools.partial(read, *each) for each in zip(keys, folders, strict=True))
+        jobs = list(zip(saves, reads, strict=True))
         # A callback may seed a global generator, so it never runs beside itself.
-        made = (
-            (saved.remember(job) for saved, job in jobs) if self.callback else remember_each(jobs)
-        )
+        made = starmap(Checkpoint.remember, jobs) if self.callback else remember_each(jobs)
         rows = []
         for row, folder in zip(made, folders, strict=True):
             rows.append(row)
@@ -84,25 +91,6 @@ class VictimSpec:
                 shutil.rmtree(folder, ignore_errors=True)
             on_victim()
         return [*map(np.stack, zip(*rows, strict=True))]
-
-    def _read(
-        self,
-        key: Array,
-        seen: Callable[[], KnowledgeGraph],
-        queries: Sequence[Query],
-        checkpoint: Folder,
-    ) -> list[np.ndarray]:
-        if self.callback is None:
-            victim = fit(key, seen(), self.model, self.training, checkpoint=checkpoint)
-            score: Score = victim.score
-            ranked = functools.partial(rank, victim)
-        else:
-            ranked = functools.partial(rank_by, score := self.called(key, seen()))
-        found = []
-        for kg, facts in queries:
-            ranks = ranked(kg, facts)
-            found += [score(facts), ranks.raw, ranks.filtered]
-        return found
 
     def called(self, key: Array, seen: KnowledgeGraph) -> Score:
         """The scoring function that the callback trains."""

@@ -1,6 +1,6 @@
 """Training an embedding model from scratch, and the memory that it takes."""
 
-import functools
+import dataclasses
 import json
 import math
 from collections.abc import Iterator
@@ -23,9 +23,9 @@ from jaxpoison.kg.data.graph import KnowledgeGraph
 from jaxpoison.kg.data.incidence import PADDING, group_by_relation
 from jaxpoison.kg.models.calibration import calibration_facts, platt
 from jaxpoison.kg.models.custom import ModelChoice, model_of
-from jaxpoison.kg.models.scoring import Embeddings, Model, Relation
-from jaxpoison.kg.models.update import Batches, TrainState, descend
-from jaxpoison.kg.models.victim import RATES, Training, Victim, scores
+from jaxpoison.kg.models.scoring import Embeddings, Relation
+from jaxpoison.kg.models.update import Batches, Rates, TrainState, descend, first_state
+from jaxpoison.kg.models.victim import RATES, Training, Victim
 
 # Many small groups, each with its own negatives, learn far faster than one set for a whole step.
 # The sizes, and the decay of the rates, are set by hand and are the same for all data.
@@ -74,42 +74,29 @@ def fit(
     release_if_many()
     cfg: Any = training.for_model(model)
     entity, vector, matrix = (as_pytree(getattr(cfg, name)) for name in RATES)
-    rates = Embeddings(entity, Relation(vector, matrix if scorer.projects else None))
-    shared_rate = matrix if getattr(model, "weights", None) else 0.0
+    by_table = Embeddings(entity, Relation(vector, matrix if scorer.projects else None))
+    rates = Rates(by_table, matrix if getattr(model, "weights", None) else 0.0)
 
     def run_epoch(epoch: int, carry: tuple[TrainState, str]) -> tuple[TrainState, str]:
         state, rng.bit_generator.state = carry[0], json.loads(str(carry[1]))
-        rate_scale = 1 - (1 - LAST_RATE_SCALE) * epoch / cfg.epochs
+        decayed = rates._replace(scale=1 - (1 - LAST_RATE_SCALE) * epoch / cfg.epochs)
         # Drawn while the device still works on the epoch before.
         chunks = list(_epoch(rng, kg, scorer.projects, cfg.negatives))
         jax.block_until_ready(state)
         for batches, steps in chunks:
-            state = descend(
-                scorer, state, batches, steps, rates, shared_rate, rate_scale, cfg.penalty
-            )
+            state = descend(scorer, state, batches, steps, decayed, cfg.penalty)
         return state, json.dumps(rng.bit_generator.state)
 
     sizes = len(kg.entities), len(kg.relations), cfg.dim
     saved = Checkpoint(checkpoint, "victim", key, kg.train, sizes, model, cfg)
-    first = (
-        _first_state(scorer, key, sizes, rates, shared_rate),
-        json.dumps(rng.bit_generator.state),
-    )
+    first = first_state(scorer, key, sizes, rates), json.dumps(rng.bit_generator.state)
     with progress_bar(f"training {model}", cfg.epochs, progress, unit="epoch") as bar:
         state, draws = saved.loop(run_epoch, first, cfg.epochs, bar.update)
     rng.bit_generator.state = json.loads(str(draws))
     tables, weights = jax.device_put(broadcast_from_leader((state.tables, state.shared)))
-    scorer = scorer.with_weights(weights)
-    line = platt(*(scores(scorer, tables, facts) for facts in calibration_facts(rng, kg)))
-    return Victim(model, cfg, tables, *line, kg.names_digest, kg.facts_digest, weights)
-
-
-@functools.partial(jax.jit, static_argnums=(0, 2))
-def _first_state(
-    model: Model, key: Array, sizes: tuple[int, int, int], rates: Embeddings, shared_rate: Any
-) -> TrainState:
-    shared = model.first_weights(jax.random.fold_in(key, 2), sizes[2])
-    return TrainState.of(model.init(key, *sizes), rates, shared, shared_rate)
+    raw = Victim(model, cfg, tables, 1.0, 0.0, kg.names_digest, kg.facts_digest, weights)
+    slope, intercept = platt(*map(raw.score, calibration_facts(rng, kg)))
+    return dataclasses.replace(raw, slope=slope, intercept=intercept)
 
 
 def _epoch(

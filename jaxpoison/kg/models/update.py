@@ -24,6 +24,14 @@ class Batches(NamedTuple):
     negatives: Array | np.ndarray  # [steps, groups, negatives]: entities
 
 
+class Rates(NamedTuple):
+    """Each is a number, an Optax schedule or an Optax optimiser."""
+
+    tables: Embeddings
+    shared: Any
+    scale: float = 1.0  # of those that are numbers
+
+
 class TrainState(NamedTuple):
     tables: Embeddings
     # For each table: its rows' sums of mean squared gradients, or its Optax optimiser's state.
@@ -32,15 +40,19 @@ class TrainState(NamedTuple):
     shared_state: optax.OptState
     updates: Array
 
-    @classmethod
-    def of(
-        cls, tables: Embeddings, rates: Embeddings, shared: Any, shared_rate: Any
-    ) -> "TrainState":
-        def first(table: Array, rate: Any) -> Any:
-            return rate.init(table) if is_optimiser(rate) else jnp.full(len(table), 1e-8, "float32")
 
-        shared_state = (shared_rate if is_optimiser(shared_rate) else ADAM).init(shared)
-        return cls(tables, jax.tree.map(first, tables, rates), shared, shared_state, jnp.int32(0))
+@functools.partial(jax.jit, static_argnums=(0, 2))
+def first_state(model: Model, key: Array, sizes: tuple[int, int, int], rates: Rates) -> TrainState:
+    """`sizes` are the numbers of entities and relations, and an entity's length."""
+
+    def first(table: Array, rate: Any) -> Any:
+        return rate.init(table) if is_optimiser(rate) else jnp.full(len(table), 1e-8, "float32")
+
+    tables = model.init(key, *sizes)
+    shared = model.first_weights(jax.random.fold_in(key, 2), sizes[2])
+    shared_state = (rates.shared if is_optimiser(rates.shared) else ADAM).init(shared)
+    totals = jax.tree.map(first, tables, rates.tables)
+    return TrainState(tables, totals, shared, shared_state, jnp.int32(0))
 
 
 def softmax_loss(true: Array, negatives: Array) -> Array:
@@ -72,16 +84,9 @@ def group_loss(model: Model, penalty: float, rows: Embeddings, ids: Array, weigh
 
 @functools.partial(jax.jit, static_argnums=0, donate_argnums=1)
 def descend(
-    model: Model,
-    state: TrainState,
-    batches: Batches,
-    steps: int,
-    rates: Embeddings,
-    shared_rate: Any,
-    rate_scale: float,
-    penalty: float,
+    model: Model, state: TrainState, batches: Batches, steps: int, rates: Rates, penalty: float
 ) -> TrainState:
-    """Make the first `steps` updates of `batches`, with plain rates times `rate_scale`."""
+    """Make the first `steps` updates of `batches`."""
 
     def update(step: Array, state: TrainState) -> TrainState:
         facts, weights, negatives = (jnp.asarray(part)[step] for part in batches)
@@ -98,7 +103,7 @@ def descend(
         grads, shared_grads = jax.grad(loss, (0, 1))(rows, state.shared)
 
         def step_size(rate: Any) -> Any:
-            return rate(state.updates) if callable(rate) else rate_scale * rate
+            return rate(state.updates) if callable(rate) else rates.scale * rate
 
         def move(table: Array, total: Any, i: Array, grad: Array, rate: Any) -> tuple[Array, Any]:
             i, shape = i.ravel(), (-1, *table.shape[1:])
@@ -111,11 +116,10 @@ def descend(
             change = -(step_size(rate) * jax.lax.rsqrt(total[i]))[:, None] * grad
             return table.at[i].add(change.reshape(shape)), total
 
-        moved = jax.tree.map(move, state.tables, state.accumulators, ids, grads, rates)
+        moved = jax.tree.map(move, state.tables, state.accumulators, ids, grads, rates.tables)
         tables, totals = (jax.tree.map(lambda _, pair, n=n: pair[n], ids, moved) for n in (0, 1))
-        optimiser, scale = (
-            (shared_rate, 1) if is_optimiser(shared_rate) else (ADAM, -step_size(shared_rate))
-        )
+        rate = rates.shared
+        optimiser, scale = (rate, 1) if is_optimiser(rate) else (ADAM, -step_size(rate))
         changes, shared_state = optimiser.update(shared_grads, state.shared_state, state.shared)
         shared = optax.tree.add_scale(state.shared, scale, changes)
         return TrainState(tables, totals, shared, shared_state, state.updates + 1)

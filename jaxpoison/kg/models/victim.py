@@ -23,13 +23,7 @@ RATES = ("learning_rate", "relation_rate", "matrix_rate")
 # Set by hand for each family of models, and the same for all data.
 _DISTANCE = {"dim": 192, "learning_rate": 0.8, "relation_rate": 0.15, "penalty": 3e-4}
 _PRODUCT = {"dim": 192, "learning_rate": 0.3, "relation_rate": 0.05, "penalty": 3e-3}
-_DEFAULTS: dict[str, dict[str, Any]] = {
-    "transe": _DISTANCE,
-    "transr": _DISTANCE | {"dim": 64, "relation_rate": 0.8},
-    "rotate": _DISTANCE,
-    "distmult": _PRODUCT,
-    "complex": _PRODUCT,
-}
+_OWN: dict[str, dict[str, Any]] = {"transr": {"dim": 64, "relation_rate": 0.8}}
 # No matrix product scores a user's negatives, so each number costs far more.
 _CUSTOM_DIM = {"dim": 64}
 
@@ -71,8 +65,8 @@ class Training:
             Settings with no None left.
         """
         given = {name: value for name, value in vars(self).items() if value is not None}
-        usual = (_DISTANCE if model_of(model).by_distance else _PRODUCT) | _CUSTOM_DIM
-        settings = _DEFAULTS.get(str(model), usual) | given
+        usual = _DISTANCE if model_of(model).by_distance else _PRODUCT
+        settings = usual | (_OWN.get(model, {}) if isinstance(model, str) else _CUSTOM_DIM) | given
         whole = Training(**settings)
         require_counts(whole, "dim", "epochs", "negatives")
         require_rates(whole, *RATES)
@@ -145,7 +139,20 @@ class Victim:
         Returns:
             `[...]` scores.
         """
-        return scores(self.model, self.embeddings, facts)
+        facts, tables = np.asarray(facts), self.embeddings
+        sizes = (len(tables.entities), len(tables.relations.vector), len(tables.entities))
+        require(
+            facts.dtype.kind in "iu" and facts.shape[-1:] == (3,),
+            "facts must be ids of head, relation and tail; KnowledgeGraph.ids looks names up",
+        )
+        require(((facts >= 0) & (facts < sizes)).all(), "a fact has an id that the victim lacks")
+        flat = facts.reshape(-1, 3).astype(np.int32)
+        # In pieces of one size, so that one program serves any count and gives the same digits.
+        padded = np.pad(flat, ((0, FACTS_AT_ONCE - len(flat) % FACTS_AT_ONCE), (0, 0)))
+        pieces = [_score(self.model, tables, each) for each in padded.reshape(-1, FACTS_AT_ONCE, 3)]
+        values = np.concatenate(pieces)[: len(flat)]
+        require_finite(values)
+        return values.reshape(facts.shape[:-1])
 
     @driver
     def plausibility(self, facts: np.ndarray) -> np.ndarray:
@@ -183,33 +190,13 @@ class Victim:
         )
 
 
-def scores(model: Model, tables: Embeddings, facts: np.ndarray) -> np.ndarray:
-    """In pieces of one size, so that one program serves any count and gives the same digits."""
-    facts = np.asarray(facts)
-    sizes = (len(tables.entities), len(tables.relations.vector), len(tables.entities))
-    require(
-        facts.dtype.kind in "iu" and facts.shape[-1:] == (3,),
-        "facts must be ids of head, relation and tail; KnowledgeGraph.ids looks names up",
-    )
-    require(((facts >= 0) & (facts < sizes)).all(), "a fact has an id that the victim lacks")
-    flat = facts.reshape(-1, 3).astype(np.int32)
-    padded = np.pad(flat, ((0, FACTS_AT_ONCE - len(flat) % FACTS_AT_ONCE), (0, 0)))
-    pieces = [_score(model, tables, piece) for piece in padded.reshape(-1, FACTS_AT_ONCE, 3)]
-    values = np.concatenate(pieces)[: len(flat)]
-    require_finite(values)
-    return values.reshape(facts.shape[:-1])
-
-
 def require_finite(values: np.ndarray) -> None:
     if not np.isfinite(values).all():
-        raise FloatingPointError(
-            "the model gives a score that is not finite; did training diverge?"
-        )
+        problem = "the model gives a score that is not finite; did training diverge?"
+        raise FloatingPointError(problem)
 
 
 @functools.partial(jax.jit, static_argnums=0)
 @exact_products
 def _score(model: Model, tables: Embeddings, facts: Array) -> Array:
-    heads, relations, tails = facts.T
-    rows = (tables.entities[heads], tables.relations.take(relations), tables.entities[tails])
-    return jax.vmap(model.score)(*rows)
+    return jax.vmap(model.score)(*tables.rows(facts))

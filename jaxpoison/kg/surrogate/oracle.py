@@ -42,7 +42,7 @@ class LocalFacts(NamedTuple):
 class Refit(NamedTuple):
     anchors: Array  # [2, dim]: the target's head and tail
     shifts: Array  # [facts, dim]: how far each partner has moved
-    relation_shift: Array  # how far the vector of the target's relation has moved
+    vector_shift: Array  # how far the vector of the target's relation has moved
 
 
 class Oracle(struct.PyTreeNode):
@@ -77,44 +77,38 @@ class Oracle(struct.PyTreeNode):
         numbers = jnp.array([offset, step, float(max_step), penalty, ratio], jnp.float32)
         return cls(model, tables, next(counts), next(counts), means, variances, *numbers)
 
-    def score(self, target: Array, local_facts: LocalFacts) -> Array:
-        """The score of `target` after a refit to `local_facts`, its own and any added ones."""
+    def score(self, target: Array, facts: LocalFacts) -> Array:
+        """The score of `target` after a refit to `facts`, its own and any added ones."""
         model, (entities, all_relations), count = self.model, self.tables, len(self.means)
-        relation_ids, directions = (
-            local_facts.directed_relation % count,
-            1.0 - 2 * (local_facts.directed_relation >= count),
-        )
+        relation_ids = facts.directed_relation % count
+        directions = 1.0 - 2 * (facts.directed_relation >= count)
         relations, own_relation = all_relations.take(relation_ids), all_relations.take(target[1])
-        summaries = (self.means[relation_ids], self.variances[relation_ids])
-        ends, weight = target[::2], jnp.asarray(local_facts.weight)[:, None]
+        fixed = (directions, self.means[relation_ids], self.variances[relation_ids])
+        ends, weight = target[::2], jnp.asarray(facts.weight)[:, None]
         # The two ends of a loop are one row, the first.
         distinct = jnp.int32(ends[0] != ends[1])
-        is_anchor = jax.nn.one_hot(local_facts.side * distinct, 2)
-        is_partner = (local_facts.partner[:, None] == ends[None]) * jnp.array([[1.0, distinct]])
-        is_own_relation = (relation_ids == target[1])[:, None]
+        is_anchor = jax.nn.one_hot(facts.side * distinct, 2)
+        is_partner = (facts.partner[:, None] == ends[None]) * jnp.array([[1.0, distinct]])
+        is_own = (relation_ids == target[1])[:, None]
         free = 1 - is_partner.sum(axis=1, keepdims=True)
         anchor_count = jnp.maximum((is_anchor + is_partner).T @ weight, 1)
-        partner_count = self.degrees[local_facts.partner][:, None] + 1
+        partner_count = self.degrees[facts.partner][:, None] + 1
         relation_count = self.relation_counts[target[1]] + 1
         gradients = jax.vmap(jax.grad(self._loss, (0, 1, 2)))
 
         @jax.checkpoint
         def iterate(now: Refit, _: None) -> tuple[Refit, None]:
-            on_anchor, on_partner, on_vector = gradients(
-                _select(is_anchor, now.anchors),
-                _select(is_partner, now.anchors)
-                + free * (entities[local_facts.partner] + now.shifts),
-                relations.vector + is_own_relation * now.relation_shift,
-                relations.matrix,
-                directions,
-                *summaries,
-            )
+            anchors = _select(is_anchor, now.anchors)
+            partners = _select(is_partner, now.anchors)
+            partners += free * (entities[facts.partner] + now.shifts)
+            moved = relations._replace(vector=relations.vector + is_own * now.vector_shift)
+            on_anchor, on_partner, on_relation = gradients(anchors, partners, moved, *fixed)
             grad = (is_anchor * weight).T @ on_anchor + (is_partner * weight).T @ on_partner
-            relation_grad = self.relation_rate_ratio * (is_own_relation * weight).T @ on_vector
+            relation_grad = self.relation_rate_ratio * (is_own * weight).T @ on_relation.vector
             return Refit(
                 now.anchors - self._move(grad, anchor_count),
                 now.shifts - self._move(jnp.minimum(weight, 1) * on_partner, partner_count),
-                now.relation_shift - self._move(relation_grad, relation_count),
+                now.vector_shift - self._move(relation_grad, relation_count),
             ), None
 
         start = Refit(
@@ -123,8 +117,8 @@ class Oracle(struct.PyTreeNode):
             jnp.zeros_like(own_relation.vector[None]),
         )
         iterations = DISTANCE_ITERATIONS if model.by_distance else PRODUCT_ITERATIONS
-        (anchors, _, relation_shift), _ = jax.lax.scan(iterate, start, length=iterations)
-        shifted = own_relation._replace(vector=own_relation.vector + relation_shift[0])
+        (anchors, _, vector_shift), _ = jax.lax.scan(iterate, start, length=iterations)
+        shifted = own_relation._replace(vector=own_relation.vector + vector_shift[0])
         return model.score(anchors[0], shifted, anchors[distinct])
 
     def _move(self, grad: Array, facts: Array) -> Array:
@@ -133,23 +127,15 @@ class Oracle(struct.PyTreeNode):
         return move * jax.lax.rsqrt(1 + jnp.square(move / self.max_step).sum(axis=1, keepdims=True))
 
     def _loss(
-        self,
-        anchor: Array,
-        partner: Array,
-        vector: Array,
-        matrix: Array | None,
-        direction: Array,
-        *summary: Array,
+        self, anchor: Array, partner: Array, relation: Relation, direction: Array, *summary: Array
     ) -> Array:
-        model = self.model
-        near, far = map(Relation(vector, matrix).project, (anchor, partner))
+        model, vector = self.model, relation.vector
+        near, far = map(relation.project, (anchor, partner))
         queries = model.move(near, vector, direction), model.move(far, vector, -direction)
         true = model.compare(queries[0], far)
-        losses = (
-            softmax_loss(true, self.offset + model.negatives_score(q, *summary)) for q in queries
-        )
+        false = (self.offset + model.negatives_score(query, *summary) for query in queries)
         sizes = size_penalty(model, anchor) + size_penalty(model, partner)
-        return sum(losses) + self.penalty * sizes
+        return sum(softmax_loss(true, each) for each in false) + self.penalty * sizes
 
 
 def _select(choices: Array, anchors: Array) -> Array:
@@ -158,10 +144,8 @@ def _select(choices: Array, anchors: Array) -> Array:
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _summarise(
-    model: Model, tables: Embeddings, negatives: Array, facts: Array
-) -> tuple[Array, ...]:
-    negatives = tables.entities[negatives]
+def _summarise(model: Model, tables: Embeddings, sample: Array, facts: Array) -> tuple[Array, ...]:
+    negatives = tables.entities[sample]
 
     def moments(relation: Relation) -> tuple[Array, Array]:
         return model.summarise(relation.project(negatives))

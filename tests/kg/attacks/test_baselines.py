@@ -6,8 +6,9 @@ import pytest
 
 from jaxpoison import InputError, KnowledgeGraph, baselines
 from jaxpoison.kg import AttackConfig, Training
-from jaxpoison.kg.attacks.criage import decode, opposing_query, queries_of, train_inverter
+from jaxpoison.kg.attacks.criage import decode, opposing_query, train_inverter
 from jaxpoison.kg.data.incidence import both_ways
+from jaxpoison.kg.models.scoring import queries_of
 
 KEY = jax.random.key(0)
 CFG = AttackConfig(model="distmult", targets=12, most_facts=10)

@@ -13,7 +13,7 @@ from jaxpoison.kg.data.incidence import PADDING, group_by_relation
 from jaxpoison.kg.models.calibration import platt
 from jaxpoison.kg.models.ranking import guessing_mrr, rank_by
 from jaxpoison.kg.models.scoring import Embeddings, Relation
-from jaxpoison.kg.models.update import Batches, TrainState, descend
+from jaxpoison.kg.models.update import Batches, Rates, descend, first_state
 
 
 def plain_ranks(victim, kg, facts):
@@ -84,10 +84,10 @@ def test_a_step_is_adagrad_on_the_dense_loss_and_leaves_other_rows_alone():
     expected = tables.entities - 0.5 * grads / np.sqrt((grads**2).mean(1, keepdims=True) + 1e-8)
     weights = np.array([[[1, 1, 0]]], "f")
     batches = Batches(facts[None, None], weights, negatives[None, None])
-    rates = Embeddings(0.5, Relation(0.1, None))
-    after = descend(
-        model, TrainState.of(tables, rates, None, 0.0), batches, 1, rates, 0.0, 1.0, 0.1
-    ).tables
+    rates = Rates(Embeddings(0.5, Relation(0.1, None)), 0.0)
+    sizes = len(tables.entities), *tables.relations.vector.shape
+    state = first_state(model, jax.random.key(0), sizes, rates)._replace(tables=tables)
+    after = descend(model, state, batches, 1, rates, 0.1).tables
     np.testing.assert_allclose(after.entities, expected, atol=1e-4)
     np.testing.assert_array_equal(after.entities[7:], tables.entities[7:])
 
