@@ -12,15 +12,15 @@ from matplotlib.lines import Line2D
 from jaxpoison._utils.cells import Values
 
 MOST_COLUMNS = 3
+NO_NUMBERS = "(the paper prints no numbers)"
 
 
 @dataclasses.dataclass(frozen=True)
 class Plot:
-    """Names of columns. A line with no `x` is level."""
+    """Names of columns. Each method has a line, which is level if it has no `x`."""
 
     title: str
     panels: tuple[str, ...]
-    line: str
     x: str
     y: str
     lone_points: bool = False  # also draw panels that are measured at only one `x`
@@ -30,7 +30,7 @@ class Plot:
         points = dict.fromkeys((self._panel(row), row[self.x]) for row in measured)
         counts = Counter(panel for panel, _ in points)
         panels = [panel for panel in counts if self.lone_points or counts[panel] > 1] or [*counts]
-        colours = {k: f"C{i}" for i, k in enumerate(dict.fromkeys(row[self.line] for row in rows))}
+        colours = {k: f"C{i}" for i, k in enumerate(dict.fromkeys(row["method"] for row in rows))}
         across = min(len(panels), 2 if len(panels) == 4 else MOST_COLUMNS)
         down = math.ceil(len(panels) / across)
         figure = Figure(figsize=(max(3.8 * across, 7), 2.9 * down + 1), layout="constrained")
@@ -38,7 +38,7 @@ class Plot:
             axes = figure.add_subplot(down, across, number)
             own = [row for row in rows if self._panel(row) == panel]
             for name, colour in colours.items():
-                line = [row for row in own if row[self.line] == name]
+                line = [row for row in own if row["method"] == name]
                 self._trace(axes, line, self.y, color=colour, marker="o")
                 self._trace(axes, line, f"published_{self.y}", color=colour, linestyle="--")
             axes.set_title(panel, fontsize=10, parse_math=False)
@@ -46,7 +46,7 @@ class Plot:
             axes.grid(alpha=0.3)
             if isinstance(own[0][self.x], str):
                 axes.tick_params("x", labelrotation=90)
-        shown = dict.fromkeys(row[self.line] for row in measured)
+        shown = dict.fromkeys(row["method"] for row in measured)
         keys = [Line2D([], [], color=colours[name], marker="o", label=name) for name in shown]
         if any(row.get(f"published_{self.y}") is not None for row in rows):
             keys.append(Line2D([], [], color="grey", linestyle="--", label="as published"))

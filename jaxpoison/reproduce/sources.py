@@ -8,7 +8,7 @@ from typing import Any
 from jaxpoison import datasets
 from jaxpoison._utils.errors import require
 from jaxpoison.io.graph import npz
-from jaxpoison.kg.data.graph import KnowledgeGraph
+from jaxpoison.kg import KnowledgeGraph
 
 # The paper's text names it, but it has no public address in this form.
 LOCAL_GRAPH = "dblp"

@@ -1,7 +1,6 @@
 """Saved cells as a part's rows: one for each point of the grid, over whichever seeds it has."""
 
 import functools
-from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -20,12 +19,10 @@ def spread(name: str, values: Any) -> Values:
 
 
 def rows_of(part: Part, kind: Any, cells: dict[Any, Values], quick: bool) -> list[Values]:
-    runs: dict[Any, list[Values]] = defaultdict(list)
-    for cell in part.cells(kind, {"seed": [0]}, quick):
-        runs[cell] = []
+    runs: dict[Any, list[Values]] = {cell: [] for cell in part.cells(kind, {"seed": [0]}, quick)}
     for cell, values in cells.items():
         if cell.quick == quick and part.reads in values and part.holds(cell):
-            runs[cell._replace(seed=0)].append(values)
+            runs.setdefault(cell._replace(seed=0), []).append(values)
     order = [*dict.fromkeys(cell.data for cell in runs)]
     points = sorted(runs, key=lambda cell: order.index(cell.data))
     rows = [_row(part, cell, runs[cell]) for cell in points]

@@ -9,7 +9,7 @@ import pytest
 import jaxpoison
 from jaxpoison import cli, datasets, nipa
 from jaxpoison.io import catalogue
-from jaxpoison.reproduce import nipa_cells, nipa_paper, rata_paper, sources
+from jaxpoison.reproduce import nipa_paper, rata_paper, sources
 
 
 def table(out, name, **where):
@@ -126,7 +126,7 @@ def test_nothing_of_the_users_is_lost_or_mixed_up(reproduce, out, tmp_path, grap
         reproduce(f"{RANDOM} --seeds 0")
     (out / "nipa-table4.csv").unlink()
     reproduce(f"{RANDOM} --seeds 0")
-    datasets.save(tmp_path / "mine.npz", nipa_cells.thinned(graph, 0.5, 0), overwrite=True)
+    datasets.save(tmp_path / "mine.npz", nipa_paper.thinned(graph, 0.5, 0), overwrite=True)
     with pytest.raises(SystemExit, match="other data named mine"):
         reproduce(f"{RANDOM} --seeds 1")
     with pytest.raises(SystemExit, match="not a Graph"):
@@ -137,7 +137,7 @@ def test_nothing_of_the_users_is_lost_or_mixed_up(reproduce, out, tmp_path, grap
 
 
 def test_the_ablation_leads_from_the_paper_to_the_default():
-    steps = [nipa_cells.config(nipa_cells.Cell("", "nipa", name)) for name in nipa_cells.STEPS]
+    steps = [nipa_paper.config(nipa_paper.Cell("", "nipa", name)) for name in nipa_paper.STEPS]
     assert steps[0] == nipa.Config.paper()
     left = [{k for k, v in vars(step).items() if v != getattr(nipa.Config(), k)} for step in steps]
     assert all(after < before for before, after in itertools.pairwise(left))
@@ -145,7 +145,7 @@ def test_the_ablation_leads_from_the_paper_to_the_default():
 
 
 def test_thinning_keeps_a_subset_of_the_edges(graph):
-    half, tenth = ({*map(tuple, nipa_cells.thinned(graph, x, 1).edges)} for x in (0.5, 0.9))
+    half, tenth = ({*map(tuple, nipa_paper.thinned(graph, x, 1).edges)} for x in (0.5, 0.9))
     assert tenth < half < {*map(tuple, graph.edges)}
     assert len(tenth) == pytest.approx(graph.num_edges / 10, abs=1)
 
