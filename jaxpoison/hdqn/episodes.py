@@ -6,7 +6,7 @@ update, so their number does not change what is learned.
 
 import dataclasses
 import functools
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import chex
 import jax
@@ -19,9 +19,8 @@ from jaxpoison._utils.errors import InputError, require
 from jaxpoison._utils.sharding import replicate, shard, sharded_vmap
 from jaxpoison.hdqn.acting import Decision, decide
 from jaxpoison.hdqn.config import Config
-from jaxpoison.hdqn.learner import Learner, Transition
+from jaxpoison.hdqn.learner import Learner, Replay, Transition
 from jaxpoison.hdqn.problem import Problem, PyTree, QNetwork
-from jaxpoison.hdqn.replay import Replay
 
 
 class Episode(struct.PyTreeNode):
@@ -37,58 +36,43 @@ class Episode(struct.PyTreeNode):
     steps: Array
     total_reward: Array
 
-    @classmethod
-    def begin(
-        cls,
-        network: QNetwork,
-        problem: Problem,
-        params: PyTree,
-        cfg: Config,
-        key: Array,
-        start: PyTree,
-    ) -> Self:
-        state = problem.reset(key, start)
-        zero = jnp.zeros((), jnp.float32)
-        _, shapes = jax.eval_shape(
-            lambda: decide(key, problem, network, params, state, zero, cfg.shortlist)
-        )
-        blank = jax.tree.map(jnp.zeros_like, shapes)
-        return cls(state, blank, zero, jnp.zeros((), jnp.int32), zero)
-
-    def step(
-        self,
-        key: Array,
-        epsilon: Array,
-        problem: Problem,
-        network: QNetwork,
-        params: PyTree,
-        cfg: Config,
-    ) -> tuple[Self, Transition, Array]:
-        """Act once. Also returns the transition that this completes, and whether there is one."""
-        act_key, step_key = jax.random.split(key)
-        chosen, decision = decide(
-            act_key, problem, network, params, self.state, epsilon, cfg.shortlist
-        )
-        state, reward = problem.step(step_key, self.state, chosen)
-        chex.assert_rank(reward, 0)
-        alive = decision.options[0].legal[0]
-        episode = type(self)(
-            state,
-            optax.tree.where(alive, decision, self.waiting),
-            jnp.where(alive, reward, self.waiting_reward),
-            self.steps + alive,
-            self.total_reward + jnp.where(alive, reward, 0),
-        )
-        completed = Transition(
-            self.waiting, self.waiting_reward, decision.situation, decision.options[0]
-        )
-        return episode, completed, alive & (self.steps > 0)
-
     def last_transition(self, final_reward: Array | float) -> Transition:
         options = self.waiting.options[0]
         ended = options.replace(legal=jnp.zeros_like(options.legal))
         reward = self.waiting_reward + final_reward
         return Transition(self.waiting, reward, self.waiting.situation, ended)
+
+
+class _Player(struct.PyTreeNode):
+    """What the episodes of a batch share. Its methods play one of them."""
+
+    problem: Problem
+    network: QNetwork = struct.field(pytree_node=False)
+    params: PyTree
+    shortlist: int | None = struct.field(pytree_node=False)
+
+    def act(self, key: Array, state: PyTree, epsilon: Array) -> tuple[tuple[Array, ...], Decision]:
+        return decide(key, self.problem, self.network, self.params, state, epsilon, self.shortlist)
+
+    def begin(self, key: Array, start: PyTree) -> Episode:
+        state, zero = self.problem.reset(key, start), jnp.zeros((), jnp.float32)
+        _, shapes = jax.eval_shape(lambda: self.act(key, state, zero))
+        blank = jax.tree.map(jnp.zeros_like, shapes)
+        return Episode(state, blank, zero, jnp.zeros((), jnp.int32), zero)
+
+    def step(self, now: Episode, key: Array, epsilon: Array) -> tuple[Episode, Transition, Array]:
+        """Act once. Also returns the transition that this completes, and whether there is one."""
+        act_key, step_key = jax.random.split(key)
+        chosen, decision = self.act(act_key, now.state, epsilon)
+        state, reward = self.problem.step(step_key, now.state, chosen)
+        chex.assert_rank(reward, 0)
+        options = decision.options[0]
+        alive = options.legal[0]
+        kept, paid = optax.tree.where(alive, (decision, reward), (now.waiting, now.waiting_reward))
+        total_reward = now.total_reward + jnp.where(alive, reward, 0)
+        after = Episode(state, kept, paid, now.steps + alive, total_reward)
+        completed = Transition(now.waiting, now.waiting_reward, decision.situation, options)
+        return after, completed, alive & (now.steps > 0)
 
 
 class Held(NamedTuple):
@@ -187,22 +171,19 @@ def init(
         >>> batch.returns.shape
         (8,)
     """
-    state = _begin(keys, starts, problem, network, params, cfg)
+    state = _begin(keys, starts, _Player(problem, network, params, cfg.shortlist))
     at_once = len(keys) if state.held is None else len(keys) * problem.horizon
     require(at_once <= cfg.replay_capacity, f"replay_capacity must be at least {at_once}")
     return state._replace(learner=learner or _new_learner(params, state.episodes, cfg))
 
 
-@functools.partial(jax.jit, static_argnames="network")
-def _begin(
-    keys: Array, starts: PyTree, problem: Problem, network: QNetwork, params: PyTree, cfg: Config
-) -> State:
-    start = sharded_vmap(functools.partial(Episode.begin, network), problem, params, cfg)
-    episodes, held = shard(start(keys, starts)), None
+@jax.jit
+def _begin(keys: Array, starts: PyTree, player: _Player) -> State:
+    episodes, held = shard(sharded_vmap(_Player.begin, player)(keys, starts)), None
     first = jax.tree.map(lambda leaf: leaf[0], episodes)
-    if jax.eval_shape(problem.finish, first.state)[1].ndim:
+    if jax.eval_shape(player.problem.finish, first.state)[1].ndim:
         example = Held(first.last_transition(0.0), first.steps, first.steps)
-        held = Replay.empty(example, len(keys) * problem.horizon)
+        held = Replay.empty(example, len(keys) * player.problem.horizon)
     return placed(State(None, episodes, held, jnp.int32(0), jnp.float32(0)))
 
 
@@ -242,17 +223,11 @@ def step(
     Returns:
         The next state, and the step's loss and rewards.
     """
-
-    def act(
-        problem: Problem, params: PyTree, cfg: Config, episode: Episode, key: Array, epsilon: Array
-    ) -> tuple:
-        return episode.step(key, epsilon, problem, network, params, cfg)
-
     learner, before, held = state[:3]
     count = len(before.steps)
     chex.assert_is_broadcastable(jnp.shape(epsilon), (count,), exception_type=InputError)
     keys = jax.random.split(key, count + 1)
-    playing = sharded_vmap(act, problem, learner.params, cfg)
+    playing = sharded_vmap(_Player.step, _Player(problem, network, learner.params, cfg.shortlist))
     episodes, transitions, valid = playing(before, keys[1:], jnp.broadcast_to(epsilon, count))
     transitions, valid, steps = replicate((transitions, valid, episodes.steps))
     if held is None:

@@ -1,4 +1,4 @@
-"""The Q-learning loss, and one update of the agent from replay."""
+"""Learning from replay: the buffer, the Q-learning loss, and one update of the agent."""
 
 from typing import Any, NamedTuple, Self
 
@@ -12,7 +12,6 @@ from jaxpoison._utils.rates import is_optimiser
 from jaxpoison.hdqn.acting import Decision, select
 from jaxpoison.hdqn.config import Config
 from jaxpoison.hdqn.problem import Options, Problem, PyTree, QNetwork
-from jaxpoison.hdqn.replay import Replay
 
 
 class Transition(NamedTuple):
@@ -20,6 +19,36 @@ class Transition(NamedTuple):
     reward: Array
     next_situation: PyTree
     next_options: Options  # level 0; nothing is legal once the episode has ended
+
+
+class Replay(struct.PyTreeNode):
+    """A ring buffer of fixed-shape arrays."""
+
+    items: PyTree  # arrays whose first axis is the capacity
+    cursor: Array
+    size: Array
+
+    @classmethod
+    def empty(cls, example: PyTree, capacity: int) -> Self:
+        """A buffer for items with the shapes and types of `example`."""
+        items = jax.tree.map(lambda leaf: jnp.zeros((capacity, *leaf.shape), leaf.dtype), example)
+        return cls(items, jnp.zeros((), jnp.int32), jnp.zeros((), jnp.int32))
+
+    def add(self, batch: PyTree, valid: Array) -> Self:
+        """Store the `valid` items of `batch` over the oldest ones."""
+        capacity = len(jax.tree.leaves(self.items)[0])
+        count = valid.sum(dtype=jnp.int32)
+        slots = jnp.where(valid, (self.cursor + jnp.cumsum(valid) - 1) % capacity, capacity)
+        items = jax.tree.map(
+            lambda stored, new: stored.at[slots].set(new, mode="drop"), self.items, batch
+        )
+        size = jnp.minimum(self.size + count, capacity)
+        return type(self)(items, (self.cursor + count) % capacity, size)
+
+    def sample(self, key: Array, count: int) -> PyTree:
+        """`count` stored items, drawn uniformly with replacement."""
+        slots = jax.random.randint(key, (count,), 0, self.size)
+        return jax.tree.map(lambda stored: stored[slots], self.items)
 
 
 def transition_loss(
@@ -85,17 +114,13 @@ class Learner(struct.PyTreeNode):
         batch = self.replay.sample(key, cfg.minibatch)
 
         def loss(params: PyTree) -> Array:
-            losses = jax.vmap(
-                lambda transition: transition_loss(
-                    params, self.target_params, problem, network, cfg.discount, transition
-                )
-            )(batch)
+            shared = params, self.target_params, problem, network, cfg.discount
+            losses = jax.vmap(lambda transition: transition_loss(*shared, transition))(batch)
             return losses.mean() * (self.replay.size > 0)
 
         value, grads = jax.value_and_grad(loss)(self.params)
         changes, optimiser_state = _optimiser(cfg).update(grads, self.optimiser_state, self.params)
         params, updates = optax.apply_updates(self.params, changes), self.updates + 1
-        target_params = optax.tree.where(
-            updates % cfg.target_period == 0, params, self.target_params
-        )
+        is_due = updates % cfg.target_period == 0
+        target_params = optax.tree.where(is_due, params, self.target_params)
         return type(self)(params, target_params, optimiser_state, self.replay, updates), value

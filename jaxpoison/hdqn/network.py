@@ -24,6 +24,7 @@ class Head(nn.Module):
 
     Attributes:
         hidden: the width of the hidden layer.
+        name, parent: as for any Flax module, which sets them.
     """
 
     hidden: int

@@ -130,10 +130,8 @@ class Trainer:
                 self._checkpoint.save({"batches": batches, "state": jax.tree.leaves(state)})
             on_steps((end - done) * count)
         state, batch = finish_in_place(state, problem)
-        self._learner, batch = (
-            state.learner,
-            dataclasses.replace(to_host(batch), loss=float(batch.loss)),
-        )
+        self._learner = state.learner
+        batch = dataclasses.replace(to_host(batch), loss=float(batch.loss))
         if not np.isfinite(batch.loss):
             raise FloatingPointError("Q-learning diverged: a reward or a Q-value is not finite")
         if self._checkpoint.path:

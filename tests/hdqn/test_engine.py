@@ -14,8 +14,7 @@ from jaxpoison import hdqn
 from jaxpoison._utils.fingerprint import fingerprint, user_code
 from jaxpoison._utils.timing import Stopwatch
 from jaxpoison.hdqn import acting, trainer
-from jaxpoison.hdqn.learner import Transition, transition_loss
-from jaxpoison.hdqn.replay import Replay
+from jaxpoison.hdqn.learner import Replay, Transition, transition_loss
 
 KEY = jax.random.key(0)
 STATES, FIRST, SECOND = 4, 2, 3
