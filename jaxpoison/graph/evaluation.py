@@ -134,6 +134,7 @@ def predictions(
     return graph.classes[scores.argmax(axis=1)[:, graph.idx_test]]
 
 
+@driver
 def accuracy(
     key: Array,
     graph: GraphLike,
@@ -143,7 +144,7 @@ def accuracy(
     *,
     balanced: bool = False,
 ) -> np.ndarray:
-    """Train victims from scratch on one graph. It runs on the host, so it cannot be traced.
+    """Train victims from scratch on one graph.
 
     Args:
         key: seeds the victims.
@@ -161,6 +162,7 @@ def accuracy(
     return hits(found, graph.labels[graph.idx_test])[:, int(balanced)].mean(axis=1)
 
 
+@driver
 def evaluate(
     key: Array,
     graph: GraphLike,

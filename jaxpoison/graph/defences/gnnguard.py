@@ -14,9 +14,9 @@ from jaxpoison.graph.data.scaling import Scaling
 from jaxpoison.graph.data.similarity import Similarity
 from jaxpoison.graph.defences.pruning import Pruning, thresholds
 from jaxpoison.graph.models import gcn
-from jaxpoison.graph.models.base import Passes, dropout
+from jaxpoison.graph.models.base import Passes
 from jaxpoison.graph.models.task import Task
-from jaxpoison.graph.ops.segments import Arcs
+from jaxpoison.graph.ops.propagation import Arcs
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,14 +55,13 @@ class GNNGuard(gcn.TwoLayers):
             rows = weights[1] * values.T + arcs.total(weights[0] * arcs.sent(values.T), nodes)
             return rows.T + bias[:, None]
 
-        first = weigh(cosines)
+        first, bias = weigh(cosines), params.output_bias
         hidden = jax.nn.relu(mix(first, params.hidden_weights @ task.features, params.hidden_bias))
         units = jax.lax.stop_gradient(hidden.T)
         units /= jnp.linalg.norm(units, axis=1, keepdims=True) + 1e-9
         fresh = weigh((arcs.sent(units) * arcs.received(units)).sum(axis=1, keepdims=True))
         second = jax.tree.map(lambda a, b: self.memory * a + (1 - self.memory) * b, first, fresh)
-        both = dropout(key, hidden, self.dropout), hidden
-        return Passes(*(mix(second, params.output_weights @ h, params.output_bias) for h in both))
+        return self._outputs(key, hidden, lambda h: mix(second, params.output_weights @ h, bias))
 
     def numbers(self, graph: Graph) -> int:
         return super().numbers(graph) + 8 * self.hidden * graph.num_edges

@@ -39,10 +39,8 @@ class LowRank:
             basis = lu(basis, permute_l=True)[0] if left else qr(basis, mode="economic")[0]
         values, vectors = np.linalg.eigh(basis.T @ (adjacency @ basis))
         top = np.argsort(-np.abs(values))[: self.rank]
-        rows, parts = (
-            basis @ vectors[:, top],
-            np.array_split(graph.edges, graph.num_edges // 2**15 + 1),
-        )
+        rows = basis @ vectors[:, top]
+        parts = np.array_split(graph.edges, graph.num_edges // 2**15 + 1)
         weights = np.concatenate([(rows[e[:, 0]] * rows[e[:, 1]]) @ values[top] for e in parts])
         return graph.replace(edges=graph.edges[weights >= self.threshold])
 

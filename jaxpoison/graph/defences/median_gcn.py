@@ -12,7 +12,7 @@ from jax import Array
 from jaxpoison.graph.data.graph import Graph
 from jaxpoison.graph.data.scaling import Scaling
 from jaxpoison.graph.models import gcn
-from jaxpoison.graph.models.base import Passes, dropout
+from jaxpoison.graph.models.base import Passes
 from jaxpoison.graph.models.task import Task
 
 # Nodes are grouped by how many rows their median is of. Hubs take a random sample.
@@ -33,11 +33,10 @@ class MedianGCN(gcn.TwoLayers):
         return Task.of(graph, scaling).replace(extras={"MedianGCN": jax.device_put(_groups(graph))})
 
     def passes(self, params: gcn.Params, task: Task, key: Array) -> Passes:
-        groups = task.extra("MedianGCN")
+        groups, weights = task.extra("MedianGCN"), params.output_weights
         first = medians(groups, params.hidden_weights @ task.features)
         hidden, bias = jax.nn.relu(first + params.hidden_bias[:, None]), params.output_bias[:, None]
-        both = dropout(key, hidden, self.dropout), hidden
-        return Passes(*(medians(groups, params.output_weights @ h) + bias for h in both))
+        return self._outputs(key, hidden, lambda h: medians(groups, weights @ h) + bias)
 
     def numbers(self, graph: Graph) -> int:
         return super().numbers(graph) + 16 * self.hidden * (graph.num_edges + graph.num_nodes)

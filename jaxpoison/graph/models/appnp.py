@@ -9,8 +9,8 @@ from jax import Array
 from jaxpoison._utils.errors import require, require_counts
 from jaxpoison.graph.models import gcn
 from jaxpoison.graph.models.base import Passes, dropout
-from jaxpoison.graph.models.shortcuts import product
 from jaxpoison.graph.models.task import Task
+from jaxpoison.graph.ops.sparse import product
 
 
 @dataclasses.dataclass(frozen=True)

@@ -85,7 +85,7 @@ class Model:
         Returns:
             The weights of the best validation epoch.
         """
-        return train.fit(key, task, self)
+        return train.fit(self.form, self.rates, self.checked(task), key)
 
     def apply(self, params: Any, task: Task) -> Array:
         """Score every node, without dropout. It is pure.
@@ -136,8 +136,14 @@ class Model:
         Returns:
             `noisy` scores at the training nodes, and `clean` ones at the validation nodes.
         """
+        if self.checked(task).shortcuts is not None:
+            return self._shortcut_passes(params, task, key)
         noisy, clean, state = self.passes(params, task, key)
         return Passes(noisy[:, task.idx_train], clean[:, task.idx_val], state)
+
+    def _shortcut_passes(self, params: Any, task: Task, key: Array) -> Passes:
+        """`labelled_passes`, for a model whose `task` makes shortcuts."""
+        raise NotImplementedError
 
     def logits(self, params: Any, task: Task) -> Array:
         """`apply`, in the layout that the package computes in.

@@ -13,7 +13,7 @@ from jaxpoison.graph.data.scaling import Scaling
 from jaxpoison.graph.models import gcn
 from jaxpoison.graph.models.base import Passes, dropout
 from jaxpoison.graph.models.task import Task
-from jaxpoison.graph.ops.segments import Arcs
+from jaxpoison.graph.ops.propagation import Arcs
 
 SLOPE = 0.2  # of the leaky ReLU, as in the paper
 MOST_LOGIT = 30.0  # keeps sums of exponentials finite in single precision

@@ -13,9 +13,9 @@ from jaxpoison._utils.errors import require
 from jaxpoison.graph.data.graph import Graph
 from jaxpoison.graph.data.scaling import Scaling
 from jaxpoison.graph.models import base, train
-from jaxpoison.graph.models.shortcuts import Shortcuts, mixed_features, product
-from jaxpoison.graph.models.task import Task
+from jaxpoison.graph.models.task import Shortcuts, Task, propagated_rows
 from jaxpoison.graph.ops.propagation import normalised
+from jaxpoison.graph.ops.sparse import product
 
 
 class Params(NamedTuple):
@@ -62,6 +62,10 @@ class TwoLayers(base.Model):
         width = self.hidden + len(graph.classes)
         return 6 * self.hidden * features + width * (6 * nodes + graph.num_edges // 2)
 
+    def _outputs(self, key: Array, hidden: Array, layer: Callable[[Array], Array]) -> base.Passes:
+        """Dropout comes after the costly first layer, so validation shares that layer."""
+        return base.Passes(layer(base.dropout(key, hidden, self.dropout)), layer(hidden))
+
 
 @dataclasses.dataclass(frozen=True)
 class Config(TwoLayers):
@@ -84,17 +88,13 @@ class Config(TwoLayers):
 
     def task(self, graph: Graph, scaling: Scaling | None = None) -> Task:
         task, step = Task.of(graph, scaling), normalised(graph.adjacency()).astype(np.float32)
-        return task.replace(shortcuts=Shortcuts.of(self, graph, step, mixed_features(task, step)))
+        return task.replace(shortcuts=Shortcuts.of(self, graph, step, propagated_rows(task, step)))
 
     def passes(self, params: Params, task: Task, key: Array) -> base.Passes:
-        # Dropout comes after the costly first layer, so validation shares that layer.
         hidden = _hidden_layer(params, task)
-        both = base.dropout(key, hidden, self.dropout), hidden
-        return base.Passes(*(_output_layer(params, task.propagate, each) for each in both))
+        return self._outputs(key, hidden, lambda each: _output_layer(params, task.propagate, each))
 
-    def labelled_passes(self, params: Params, task: Task, key: Array) -> base.Passes:
-        if task.shortcuts is None:
-            return super().labelled_passes(params, task, key)
+    def _shortcut_passes(self, params: Params, task: Task, key: Array) -> base.Passes:
         hidden, shortcuts = _hidden_layer(params, task), task.shortcuts
         return base.Passes(
             _output_layer(params, shortcuts.at_train, base.dropout(key, hidden, self.dropout)),
@@ -165,7 +165,7 @@ def fit(key: Array, task: Task, cfg: base.Model = Config()) -> Any:
     Returns:
         The weights of the best validation epoch.
     """
-    return train.fit(key, task, cfg)
+    return cfg.fit(key, task)
 
 
 def fit_logits(keys: Array, task: Task, cfg: base.Model = Config()) -> Array:

@@ -9,8 +9,7 @@ from jaxpoison.graph.data.graph import Graph
 from jaxpoison.graph.data.scaling import Scaling, scaling_of
 from jaxpoison.graph.models import gcn
 from jaxpoison.graph.models.base import Passes, dropout
-from jaxpoison.graph.models.shortcuts import Shortcuts
-from jaxpoison.graph.models.task import Task
+from jaxpoison.graph.models.task import Shortcuts, Task
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,16 +27,13 @@ class MLP(gcn.TwoLayers):
     def task(self, graph: Graph, scaling: Scaling | None = None) -> Task:
         rows = graph.features.to_scipy()
         scaling = scaling or scaling_of(rows)
-        return Task.of(graph, scaling).replace(
-            shortcuts=Shortcuts.of(self, graph, scaling.of(rows))
-        )
+        shortcuts = Shortcuts.of(self, graph, scaling.of(rows))
+        return Task.of(graph, scaling).replace(shortcuts=shortcuts)
 
     def passes(self, params: gcn.Params, task: Task, key: Array) -> Passes:
         return self._from(params, key, *[params.hidden_weights @ task.features] * 2)
 
-    def labelled_passes(self, params: gcn.Params, task: Task, key: Array) -> Passes:
-        if task.shortcuts is None:
-            return super().labelled_passes(params, task, key)
+    def _shortcut_passes(self, params: gcn.Params, task: Task, key: Array) -> Passes:
         weights, shortcuts = params.hidden_weights, task.shortcuts
         return self._from(params, key, shortcuts.at_train(weights), shortcuts.at_val(weights, task))
 

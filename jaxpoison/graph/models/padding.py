@@ -48,16 +48,17 @@ class Shapes:
         if not model.ignores_padding:
             return task
         if (model := model.form) not in self._largest:
-            exact = task.features.shape
-
-            def roomy(leaf: Any) -> jax.ShapeDtypeStruct:
-                grows = (size >= SMALLEST_GROWN and size not in exact for size in leaf.shape)
-                shape = [
-                    n + int(SPARE_SHARE * n) * g for n, g in zip(leaf.shape, grows, strict=True)
-                ]
-                return jax.ShapeDtypeStruct(shape, leaf.dtype)
-
-            self._largest[model] = jax.tree.map(roomy, task)
+            self._largest[model] = _with_room(task)
         task = padded(task, self._largest[model])
         self._largest[model] = jax.eval_shape(lambda: task)
         return task
+
+
+def _with_room(task: Task) -> Any:
+    """The task's shapes, with some to spare on the long axes that a defence may change."""
+
+    def grown(size: int) -> int:
+        grows = size >= SMALLEST_GROWN and size not in task.features.shape
+        return size + int(SPARE_SHARE * size) if grows else size
+
+    return jax.tree.map(lambda it: jax.ShapeDtypeStruct([*map(grown, it.shape)], it.dtype), task)

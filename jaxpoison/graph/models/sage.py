@@ -14,8 +14,8 @@ from jaxpoison.graph.data.graph import Graph
 from jaxpoison.graph.data.scaling import Scaling
 from jaxpoison.graph.models import gcn
 from jaxpoison.graph.models.base import Passes, dropout, uniform
-from jaxpoison.graph.models.shortcuts import Shortcuts, mixed_features, product
-from jaxpoison.graph.models.task import Task
+from jaxpoison.graph.models.task import Shortcuts, Task, propagated_rows
+from jaxpoison.graph.ops.sparse import product
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,7 +33,7 @@ class GraphSAGE(gcn.TwoLayers):
     def task(self, graph: Graph, scaling: Scaling | None = None) -> Task:
         task, adjacency = Task.of(graph, scaling), graph.adjacency()
         mean = (sp.diags_array(1 / adjacency.sum(axis=1).clip(1)) @ adjacency).tocsr()
-        return task.replace(shortcuts=Shortcuts.of(self, graph, mean, mixed_features(task, mean)))
+        return task.replace(shortcuts=Shortcuts.of(self, graph, mean, propagated_rows(task, mean)))
 
     def init(self, key: Array, task: Task) -> Any:
         shapes = (self.hidden, task.features.shape[0]), (task.num_classes, self.hidden)
@@ -44,12 +44,9 @@ class GraphSAGE(gcn.TwoLayers):
 
     def passes(self, params: Any, task: Task, key: Array) -> Passes:
         hidden, mean = _sage_hidden(params[0], task), functools.partial(_mean, task)
-        both = dropout(key, hidden, self.dropout), hidden
-        return Passes(*(_sage_output(params[1], mean, each, slice(None)) for each in both))
+        return self._outputs(key, hidden, lambda h: _sage_output(params[1], mean, h, slice(None)))
 
-    def labelled_passes(self, params: Any, task: Task, key: Array) -> Passes:
-        if task.shortcuts is None:
-            return super().labelled_passes(params, task, key)
+    def _shortcut_passes(self, params: Any, task: Task, key: Array) -> Passes:
         hidden, at_val = _sage_hidden(params[0], task), lambda x: task.shortcuts.at_val(x, task)
         noisy = dropout(key, hidden, self.dropout)
         return Passes(

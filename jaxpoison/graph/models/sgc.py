@@ -12,8 +12,7 @@ from jaxpoison.graph.data.graph import Graph
 from jaxpoison.graph.data.scaling import Scaling
 from jaxpoison.graph.models import gcn
 from jaxpoison.graph.models.base import Model, Passes, uniform
-from jaxpoison.graph.models.shortcuts import Shortcuts, dense_rows
-from jaxpoison.graph.models.task import Task
+from jaxpoison.graph.models.task import Shortcuts, Task, propagated_rows
 from jaxpoison.graph.ops.propagation import normalised
 
 
@@ -35,15 +34,10 @@ class SGC(Model):
 
     def task(self, graph: Graph, scaling: Scaling | None = None) -> Task:
         task, step = Task.of(graph, scaling), normalised(graph.adjacency()).astype(np.float32)
-        if (rows := dense_rows(task)) is None:
-            return task
-        for _ in range(self.hops):
-            rows = step @ rows
-        return task.replace(shortcuts=Shortcuts.of(self, graph, rows))
+        rows = propagated_rows(task, step, self.hops)
+        return task if rows is None else task.replace(shortcuts=Shortcuts.of(self, graph, rows))
 
-    def labelled_passes(self, params: Any, task: Task, key: Array) -> Passes:
-        if task.shortcuts is None:
-            return super().labelled_passes(params, task, key)
+    def _shortcut_passes(self, params: Any, task: Task, key: Array) -> Passes:
         both = task.shortcuts.at_train(params[0]), task.shortcuts.at_val(params[0], task)
         return Passes(*(scores + params[1] for scores in both))
 

@@ -1,9 +1,10 @@
-"""What a model may see of a graph, on the device."""
+"""What a model may see of a graph, on the device, and what its training can work out once."""
 
 from typing import Any, Self
 
 import jax.numpy as jnp
 import numpy as np
+import scipy.sparse as sp
 from flax import struct
 from jax import Array
 
@@ -12,7 +13,7 @@ from jaxpoison._utils.errors import require
 from jaxpoison.graph.data.graph import Graph
 from jaxpoison.graph.data.scaling import Scaling, scaling_of
 from jaxpoison.graph.ops.propagation import Adjacency, Edits
-from jaxpoison.graph.ops.sparse import Matrix, features_to_device
+from jaxpoison.graph.ops.sparse import Matrix, features_to_device, product, to_device
 
 
 class Task(struct.PyTreeNode):
@@ -93,3 +94,44 @@ class Task(struct.PyTreeNode):
             The product, of the same shape.
         """
         return self.adjacency.propagate(self.edits, values)
+
+
+class Shortcuts(struct.PyTreeNode):
+    """A model's last product with the graph, at the labelled nodes only; and perhaps its first.
+
+    On a fixed graph they can be worked out once, and an epoch needs few nodes' scores.
+    """
+
+    to_train: Matrix
+    to_val: Matrix
+    mixed: Array | None  # `[features, nodes]` after one propagation, if they are dense
+    model: str = struct.field(pytree_node=False)  # the name of the class that they are for
+
+    @classmethod
+    def of(cls, model: object, graph: Graph, rows: Any, mixed: np.ndarray | None = None) -> Self:
+        """`rows` is a dense or SciPy matrix. It and `mixed` have a row for each node."""
+
+        def at(nodes: np.ndarray) -> Matrix:
+            if not sp.issparse(rows):
+                return jnp.asarray(rows[nodes].T, jnp.float32)
+            return to_device(rows[nodes].T, drawn=len(nodes) * rows.nnz / graph.num_nodes)
+
+        first = None if mixed is None else jnp.asarray(mixed.T, jnp.float32)
+        return cls(at(graph.idx_train), at(graph.idx_val), first, type(model).__name__)
+
+    def at_train(self, values: Array) -> Array:
+        return product(values, self.to_train)
+
+    def at_val(self, values: Array, task: Task) -> Array:
+        # Padding adds columns here, but no validation nodes.
+        return (values @ self.to_val)[:, : len(task.idx_val)]
+
+
+def propagated_rows(task: Task, step: sp.csr_array, hops: int = 1) -> np.ndarray | None:
+    """`[nodes, features]` after `hops` steps along the edges, if that makes them no larger."""
+    if not isinstance(task.features, Array):
+        return None
+    rows = np.ascontiguousarray(np.asarray(task.features).T)
+    for _ in range(hops):
+        rows = step @ rows
+    return rows

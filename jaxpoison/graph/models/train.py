@@ -1,15 +1,14 @@
 """Full-batch training of any `base.Model`, as one scan."""
 
-import dataclasses
 import functools
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import optax
 from jax import Array
 
-from jaxpoison._utils.rates import is_optax, optimiser_of
+from jaxpoison._utils.rates import Rate, is_optax, optimiser_of
 from jaxpoison._utils.sharding import replicate, sharded_vmap
 from jaxpoison.graph.models.task import Task
 
@@ -17,60 +16,39 @@ from jaxpoison.graph.models.task import Task
 QUICK_SHARE, QUICK_RATE_FACTOR, FEWEST_EPOCHS = 7, 4, 20
 
 
-class _TrainState(NamedTuple):
-    """Weights under way, with the optimiser's state."""
+def _train(init_key: Array, keys: Array, task: Task, model: Any, rate: Rate) -> tuple[Any, Any]:
+    """One update for each of `keys`: the last weights, and those that validated best."""
+    optimiser = optax.chain(optax.add_decayed_weights(model.weight_decay), optimiser_of(rate))
 
-    params: Any
-    optimiser_state: optax.OptState
-
-
-def _optimiser(model: Any) -> optax.GradientTransformation:
-    decay = optax.add_decayed_weights(model.weight_decay)
-    return optax.chain(decay, optimiser_of(model.learning_rate))
-
-
-def _begin(key: Array, task: Task, model: Any) -> _TrainState:
-    params = model.init(key, task)
-    return _TrainState(params, _optimiser(model).init(params))
-
-
-def _epoch(key: Array, task: Task, model: Any, now: _TrainState) -> tuple[_TrainState, Array]:
-    """One update, and the validation scores that the weights gave before it."""
-
-    def loss(params: Any) -> tuple[Array, Any]:
+    def loss(params: Any, key: Array) -> tuple[Array, Any]:
         passes = model.labelled_passes(params, task, key)
         losses = optax.softmax_cross_entropy_with_integer_labels(passes.noisy.T, task.train_labels)
         return losses @ task.train_weights, passes
 
-    grads, passes = jax.grad(loss, has_aux=True)(now.params)
-    updates, optimiser_state = _optimiser(model).update(grads, now.optimiser_state, now.params)
-    params = optax.apply_updates(now.params, updates)
-    return _TrainState(
-        {**params, **passes.state} if passes.state else params, optimiser_state
-    ), passes.clean
+    def epoch(carry: tuple, key: Array) -> tuple[tuple, None]:
+        params, optimiser_state, best, best_accuracy = carry
+        grads, passes = jax.grad(loss, has_aux=True)(params, key)
+        updates, optimiser_state = optimiser.update(grads, optimiser_state, params)
+        after = optax.apply_updates(params, updates)
+        after = {**after, **passes.state} if passes.state else after
+        accuracy = (passes.clean.argmax(axis=0) == task.val_labels).mean()
+        best = optax.tree.where(accuracy > best_accuracy, params, best)
+        return (after, optimiser_state, best, jnp.maximum(accuracy, best_accuracy)), None
 
-
-def fit(key: Array, task: Task, model: Any) -> Any:
-    """Train from scratch and return the weights of the best validation epoch."""
-    return _fit(model.form, model.rates, model.checked(task), key)
+    first = model.init(init_key, task)
+    carry = first, optimiser.init(first), first, jnp.float32(-1)
+    (last, _, best, _), _ = jax.lax.scan(epoch, carry, keys)
+    return last, best
 
 
 @functools.partial(jax.jit, static_argnames="form")
-def _fit(form: Any, rates: dict[str, Any], task: Task, key: Array) -> Any:
+def fit(form: Any, rates: dict[str, Any], task: Task, key: Array) -> Any:
+    """Train from scratch and return the weights of the best validation epoch."""
     model = form.with_rates(rates)
-
-    def step(carry: tuple, key: Array) -> tuple[tuple, None]:
-        now, best, best_accuracy = carry
-        after, scores = _epoch(key, task, model, now)
-        accuracy = (scores.argmax(axis=0) == task.val_labels).mean()
-        best = optax.tree.where(accuracy > best_accuracy, now.params, best)
-        return (after, best, jnp.maximum(accuracy, best_accuracy)), None
-
     init_key, dropout_key = jax.random.split(key)
-    first = _begin(init_key, task, model)
     # Each pass validates the weights that it starts from, so the last epoch needs one more.
     keys = jax.random.split(dropout_key, model.epochs + 1)
-    return jax.lax.scan(step, (first, first.params, jnp.float32(-1)), keys)[0][1]
+    return _train(init_key, keys, task, model, model.learning_rate)[1]
 
 
 def fit_logits(keys: Array, task: Task, model: Any) -> Array:
@@ -81,7 +59,7 @@ def fit_logits(keys: Array, task: Task, model: Any) -> Array:
 @functools.partial(jax.jit, static_argnames="form")
 def _fit_logits(form: Any, rates: dict[str, Any], task: Task, keys: Array) -> Array:
     def trained(rates: dict[str, Any], task: Task, key: Array) -> Array:
-        return form.with_rates(rates).logits(_fit(form, rates, task, key), task)
+        return form.with_rates(rates).logits(fit(form, rates, task, key), task)
 
     return replicate(sharded_vmap(trained, rates, task)(keys))
 
@@ -93,15 +71,9 @@ def quick_logits(task: Task, model: Any) -> Array:
     """
     key, rate = jax.random.key(0), model.learning_rate
     epochs = max(model.epochs // QUICK_SHARE, min(model.epochs, FEWEST_EPOCHS))
-    faster = (
-        optax.chain(optimiser_of(rate), optax.scale(QUICK_RATE_FACTOR))
-        if is_optax(rate)
-        else QUICK_RATE_FACTOR * rate
-    )
-    quick = dataclasses.replace(model, learning_rate=faster)
-    last, _ = jax.lax.scan(
-        lambda now, key: (_epoch(key, task, quick, now)[0], None),
-        _begin(key, task, quick),
-        jax.random.split(key, epochs),
-    )
-    return model.logits(last.params, task)
+    if is_optax(rate):
+        faster = optax.chain(optimiser_of(rate), optax.scale(QUICK_RATE_FACTOR))
+    else:
+        faster = QUICK_RATE_FACTOR * rate
+    last, _ = _train(key, jax.random.split(key, epochs), task, model, faster)
+    return model.logits(last, task)

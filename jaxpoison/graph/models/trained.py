@@ -92,9 +92,8 @@ def fit(key: Array, graph: GraphLike, model: Model = gcn.Config()) -> TrainedCla
     graph = _checked(graph)
     require_room("training the model", training_needs(graph, model, 1))
     scaling = scaling_of(graph.features.to_scipy())
-    return TrainedClassifier(
-        model, model.fit(key, model.task(graph, scaling)), graph.classes, scaling
-    )
+    params = model.fit(key, model.task(graph, scaling))
+    return TrainedClassifier(model, params, graph.classes, scaling)
 
 
 def _checked(graph: GraphLike) -> Graph:

@@ -1,4 +1,7 @@
-"""The normalised adjacency (the NIPA paper's Eq. 5) of a shared graph plus an episode's edges.
+"""Passing values along a graph's edges.
+
+Most models use the normalised adjacency (the NIPA paper's Eq. 5) of a shared graph plus an
+episode's edges.
 
 On the device, nodes run along the last axis: `[channels, nodes]`. With a handful of classes, that
 is what lets sums and softmaxes over the classes vectorise.
@@ -8,12 +11,15 @@ from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
+import jraph
 import numpy as np
 import scipy.sparse as sp
 from flax import struct
 from jax import Array
 
-from jaxpoison.graph.ops.sparse import Chunks, SparseMatrix, times_rows, to_device
+from jaxpoison.graph.data.graph import Graph
+from jaxpoison.graph.ops import sparse
+from jaxpoison.graph.ops.sparse import Chunks
 
 
 class Edits(struct.PyTreeNode):
@@ -29,9 +35,8 @@ class Edits(struct.PyTreeNode):
 
     def add(self, first: Array, second: Array) -> Self:
         pair = jnp.stack([first, second], dtype=jnp.int32)
-        return type(self)(
-            self.edges.at[self.count].set(pair), self.degree.at[pair].add(1), self.count + 1
-        )
+        edges, degree = self.edges.at[self.count].set(pair), self.degree.at[pair].add(1)
+        return type(self)(edges, degree, self.count + 1)
 
     def extend(self, first: Array, second: Array, wanted: Array) -> tuple[Self, Array]:
         """With the `wanted` edges, as far as there are slots; and which of them those were."""
@@ -58,8 +63,8 @@ class Adjacency(struct.PyTreeNode):
     def of(cls, adjacency: sp.csr_array, real: int) -> Self:
         """Nodes from number `real` on are injected."""
         looped = (adjacency + sp.eye_array(adjacency.shape[0], dtype=np.float32)).tocsr()
-        matrix = to_device(looped, (real, real), adjacency.nnz - adjacency[:real, :real].nnz)
-        rows = matrix.by_row if isinstance(matrix, SparseMatrix) else matrix
+        matrix = sparse.to_device(looped, (real, real), adjacency.nnz - adjacency[:real, :real].nnz)
+        rows = matrix.by_row if isinstance(matrix, sparse.SparseMatrix) else matrix
         return cls(rows, jnp.asarray(looped.sum(axis=1), jnp.float32))
 
     def edits(self, edges: Array | None = None) -> Edits:
@@ -99,7 +104,7 @@ def _backward(kept: tuple, grad: Array) -> tuple:
 _scaled_sum.defvjp(_forward, _backward)
 
 
-@jax.custom_batching.custom_vmap
+@sparse.folds_batches
 def _episode_sums(matrix: Chunks | Array, edges: Array, scales: Array, values: Array) -> Array:
     """For `[episodes, channels, nodes]` values, as one wide product.
 
@@ -108,7 +113,7 @@ def _episode_sums(matrix: Chunks | Array, edges: Array, scales: Array, values: A
     episodes, channels, nodes = values.shape
     scales = jnp.repeat(scales, channels, axis=0).T
     table = values.reshape(-1, nodes).T * scales
-    sums = times_rows(matrix, table)
+    sums = sparse.times_rows(matrix, table)
     if edges.size:
         # Each episode's part of a row becomes a row of its own. Unused slots stay out of range.
         ends = edges * episodes + jnp.arange(episodes)[:, None, None]
@@ -118,18 +123,33 @@ def _episode_sums(matrix: Chunks | Array, edges: Array, scales: Array, values: A
     return (sums * scales).T.reshape(values.shape)
 
 
-@_episode_sums.def_vmap
-def _batched_sums(size: int, batched: list, matrix: Any, *inputs: Array) -> tuple[Array, bool]:
-    """A batch that shares the matrix becomes more episodes."""
-    if any(jax.tree.leaves(batched[0])):
-        axes = jax.tree.map(lambda is_batched: 0 if is_batched else None, batched)
-        return jax.vmap(_episode_sums.fun, tuple(axes))(matrix, *inputs), True
-    stacks = [
-        each if is_batched else jnp.broadcast_to(each, (size, *each.shape))
-        for each, is_batched in zip(inputs, batched[1:], strict=True)
-    ]
-    merged = (each.reshape(size * each.shape[1], *each.shape[2:]) for each in stacks)
-    return _episode_sums(matrix, *merged).reshape(stacks[-1].shape), True
+class Arcs(struct.PyTreeNode):
+    """Each edge in both directions, for models that weigh edges one by one.
+
+    They are sorted by receiver. Here nodes and arcs run along the first axis, as gathers prefer.
+    """
+
+    senders: Array
+    receivers: Array
+    live: Array  # [arcs, 1]: 0 for padding
+
+    @classmethod
+    def of(cls, graph: Graph) -> Self:
+        receivers, senders = graph.adjacency().nonzero()
+        # One padding arc, so that there is always one to repeat.
+        ends = (np.r_[each, graph.num_nodes - 1].astype(np.int32) for each in (senders, receivers))
+        live = np.append(np.ones(len(senders)), 0).astype(np.float32)[:, None]
+        return cls(*map(jnp.asarray, (*ends, live)))
+
+    def sent(self, values: Array) -> Array:
+        return values.at[self.senders].get(**sparse.IN_BOUNDS)
+
+    def received(self, values: Array) -> Array:
+        return values.at[self.receivers].get(indices_are_sorted=True, **sparse.IN_BOUNDS)
+
+    def total(self, values: Array, nodes: int) -> Array:
+        """The sum over each node's incoming arcs."""
+        return jraph.segment_sum(values * self.live, self.receivers, nodes, indices_are_sorted=True)
 
 
 def normalised(adjacency: sp.csr_array) -> sp.csr_array:

@@ -1,6 +1,7 @@
 """Dense-times-sparse products that stay fast under `vmap` and `grad`."""
 
 import math
+from collections.abc import Callable
 from typing import Any, Self
 
 import jax
@@ -48,10 +49,6 @@ class Chunks(struct.PyTreeNode):
         )
         return cls(first, rest, jnp.asarray(rest_rows))
 
-    @property
-    def num_rows(self) -> int:
-        return self.first[0].shape[-1]
-
 
 def _further_chunks(matrix: sp.csr_array) -> np.ndarray:
     return np.maximum(np.diff(matrix.indptr) - 1, 0) // CHUNK
@@ -83,22 +80,32 @@ def times_rows(matrix: Chunks | Array, table: Array) -> Array:
     return rows.add(sums(matrix.rest), indices_are_sorted=True, **IN_BOUNDS)
 
 
-def _chunked_product(matrix: Chunks, dense: Array) -> Array:
+def folds_batches(function: Callable[..., Array]) -> Callable[..., Array]:
+    """`function(matrix, *arrays)`, for which a batch that shares the matrix is one wider call.
+
+    Under `vmap`, the batch is folded into the first axis of the arrays and of the result.
+    """
+    folding = jax.custom_batching.custom_vmap(function)
+
+    @folding.def_vmap
+    def _(size: int, batched: list, matrix: Any, *arrays: Array) -> tuple[Array, bool]:
+        if any(jax.tree.leaves(batched[0])):
+            axes = jax.tree.map(lambda is_batched: 0 if is_batched else None, batched)
+            return jax.vmap(function, tuple(axes))(matrix, *arrays), True
+        stacks = (
+            each if is_batched else jnp.broadcast_to(each, (size, *each.shape))
+            for each, is_batched in zip(arrays, batched[1:], strict=True)
+        )
+        result = folding(matrix, *(jax.lax.collapse(each, 0, 2) for each in stacks))
+        return result.reshape(size, -1, *result.shape[1:]), True
+
+    return folding
+
+
+@folds_batches
+def _product(matrix: Chunks, dense: Array) -> Array:
     """`dense @ matrix.T`."""
     return times_rows(matrix, dense.T).T
-
-
-_product = jax.custom_batching.custom_vmap(_chunked_product)
-
-
-@_product.def_vmap
-def _batched_product(size: int, batched: list, matrix: Chunks, dense: Array) -> tuple[Array, bool]:
-    """A batch that shares the matrix becomes extra rows of one product."""
-    if any(jax.tree.leaves(batched[0])):
-        axes = jax.tree.map(lambda is_batched: 0 if is_batched else None, batched)
-        return jax.vmap(_chunked_product, tuple(axes))(matrix, dense), True
-    stacked = _product(matrix, dense.reshape(-1, dense.shape[-1]))
-    return stacked.reshape(size, -1, matrix.num_rows), True
 
 
 class SparseMatrix(struct.PyTreeNode):
@@ -119,7 +126,7 @@ class SparseMatrix(struct.PyTreeNode):
 
     @property
     def shape(self) -> tuple[int, int]:
-        return self.by_row.num_rows, self.by_column.num_rows
+        return self.by_row.first[0].shape[-1], self.by_column.first[0].shape[-1]
 
     @property
     def T(self) -> Self:
@@ -127,18 +134,8 @@ class SparseMatrix(struct.PyTreeNode):
 
     @jax.jit
     def __rmatmul__(self, dense: Array) -> Array:
-        return _matmul(dense, self)
+        return product(dense, self)
 
-
-@jax.custom_vjp
-def _matmul(dense: Array, matrix: SparseMatrix) -> Array:
-    return _product(matrix.by_column, dense)
-
-
-_matmul.defvjp(
-    lambda dense, matrix: (_product(matrix.by_column, dense), matrix.by_row),
-    lambda by_row, cotangent: (_product(by_row, cotangent), None),
-)
 
 Matrix = SparseMatrix | Array
 
@@ -148,6 +145,18 @@ def times_transposed(dense: Array, matrix: Matrix) -> Array:
     if isinstance(matrix, Array):
         return jax.lax.optimization_barrier(matrix @ dense.T).T
     return dense @ matrix.T
+
+
+@jax.custom_vjp
+def product(dense: Array, matrix: Matrix) -> Array:
+    """`dense @ matrix` for a constant matrix, with the faster form of its gradient."""
+    return _product(matrix.by_column, dense) if isinstance(matrix, SparseMatrix) else dense @ matrix
+
+
+product.defvjp(
+    lambda dense, matrix: (product(dense, matrix), matrix),
+    lambda matrix, grad: (times_transposed(grad, matrix), None),
+)
 
 
 def to_device(matrix: sp.sparray, fixed: tuple[int, int] = (0, 0), drawn: float = 0) -> Matrix:

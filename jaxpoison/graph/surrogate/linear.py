@@ -11,14 +11,16 @@ from typing import Self
 import jax
 import jax.numpy as jnp
 import numpy as np
+import scipy.sparse as sp
 from flax import struct
 from jax import Array
 
 from jaxpoison.graph.data.graph import Graph
+from jaxpoison.graph.data.scaling import standardise
 from jaxpoison.graph.models.task import Task
 from jaxpoison.graph.ops.classwise import columns
+from jaxpoison.graph.ops.propagation import normalised
 from jaxpoison.graph.ops.sparse import Matrix, features_to_device, times_transposed
-from jaxpoison.graph.surrogate.conditioning import condition
 
 # Iterations of a first fit and of a refit. Set by hand; benchmarks/fidelity.py measures the result.
 COLD_ITERATIONS = 40
@@ -26,6 +28,12 @@ WARM_ITERATIONS = 2
 # A typical p (1 - p) of a fitted model, for the preconditioner; set by hand.
 CURVATURE = 0.1
 TINY = 1e-20
+# The four constants of the conditioning are set by hand.
+# Longer rows would stall the solver. In multiples of the real rows' root mean square length.
+LONGEST_ROW = 4.0
+RARITY = 0.25  # a column is scaled by its smoothed count of non-zeros, to minus this power
+SKETCH = 32  # directions in the randomised SVD behind the preconditioner
+POWER_ITERATIONS = 3
 
 
 def softmax_jvp(probabilities: Array, change: Array) -> Array:
@@ -68,7 +76,7 @@ class Surrogate(struct.PyTreeNode):
 
     @classmethod
     def of(cls, rng: np.random.Generator, graph: Graph, penalty: float, temperature: float) -> Self:
-        features, factors, sketch = condition(rng, graph)
+        features, factors, sketch = _conditioned(rng, graph)
         penalty *= len(graph.idx_train)
         stiff = sketch / np.sqrt(np.square(sketch).sum(axis=1, keepdims=True) + penalty / CURVATURE)
         parts = (jnp.asarray(part, jnp.float32) for part in (stiff, penalty, temperature, factors))
@@ -131,3 +139,39 @@ class Surrogate(struct.PyTreeNode):
         for number in range(warm_iterations):
             carry = iterate(number, carry)
         return carry[0]
+
+
+def _conditioned(
+    rng: np.random.Generator, graph: Graph
+) -> tuple[sp.csr_array, np.ndarray, np.ndarray]:
+    """Rescaled features, each column's factor, and a sketch of training's stiffest directions.
+
+    They let the fit converge in a few iterations.
+    A real node's twice-propagated row gets mean square length 1, so one penalty suits any scale.
+    The sketch is `[directions, features]`: the training rows' leading right singular vectors, each
+    times its singular value.
+    """
+    propagation = normalised(graph.adjacency())
+    real = np.delete(np.arange(graph.num_nodes), graph.idx_injected)
+
+    features = standardise(graph.features.to_scipy()).astype(np.float64)
+    # Adam gives each weight its own step size, so a GCN leans on rare features more than an L2
+    # penalty alone would.
+    factors = ((features != 0).sum(axis=0) + 5.0) ** -RARITY
+    features = features @ sp.diags_array(factors)
+    lengths = np.sqrt(features.power(2).sum(axis=1))
+    longest = LONGEST_ROW * np.sqrt(np.square(lengths[real]).mean())
+    features = sp.diags_array(longest / np.maximum(lengths, longest)) @ features
+
+    def rows(directions: np.ndarray) -> np.ndarray:
+        return propagation @ (propagation @ (features @ directions))
+
+    directions = rng.standard_normal((features.shape[1], SKETCH))
+    size = np.sqrt(np.square(rows(directions)[real]).mean())
+    features /= size
+    trains = np.isin(np.arange(graph.num_nodes), graph.idx_train)[:, None]
+    for _ in range(POWER_ITERATIONS):
+        span = trains * np.linalg.qr(trains * rows(directions)).Q
+        directions = features.T @ (propagation @ (propagation @ span))
+    _, values, vectors = np.linalg.svd(directions.T, full_matrices=False)
+    return features, factors / size, values[:, None] * vectors
