@@ -13,12 +13,11 @@ from jaxpoison._utils.drivers import driver
 from jaxpoison._utils.errors import require
 from jaxpoison.graph.attacks.context import AttackContext
 from jaxpoison.graph.attacks.perturbation import Injection
-from jaxpoison.graph.attacks.problem import InjectionProblem, Plan
+from jaxpoison.graph.attacks.problem import InjectionProblem, Plan, SearchState
 from jaxpoison.graph.data.convert import GraphLike
 from jaxpoison.graph.models.train import quick_logits
 from jaxpoison.graph.ops.propagation import Edits
 from jaxpoison.graph.surrogate.influence import Influence
-from jaxpoison.graph.surrogate.linear import Linear
 from jaxpoison.hdqn import Options
 from jaxpoison.nipa.config import Config, Reward, Step, Surrogate, require_config
 from jaxpoison.nipa.features import Features
@@ -29,14 +28,11 @@ RANDOM_START = -1
 LAST_STEPS, OLD_REWARDS, NEW_REWARD = 20, 0.9, 0.1
 
 
-class State(struct.PyTreeNode):
-    edits: Edits
-    labels: Array
-    fit: Linear | None
-    influence: Influence | None
+class State(SearchState):
+    """Its `fit` and `influence` are None unless the rules read them."""
+
     logits: Array | None  # kept only for a user's reward
     errors: Array  # the objective, in nodes
-    recent_reward: Array  # a running mean of recent rewards
 
 
 class Situation(NamedTuple):
@@ -69,10 +65,8 @@ class Rules:
 
     @classmethod
     def of(cls, cfg: Config) -> Self:
-        smooth, model = (
-            cfg.objective == "self_training",
-            None if cfg.surrogate == "linear" else cfg.model,
-        )
+        smooth = cfg.objective == "self_training"
+        model = None if cfg.surrogate == "linear" else cfg.model
         inputs = cfg.hints, cfg.structure2vec, cfg.label_encoder
         return cls(cfg.surrogate, cfg.reward, smooth, cfg.picks_labels, *inputs, model)
 
@@ -178,7 +172,11 @@ class Environment(struct.PyTreeNode):
         Returns:
             `[injected]` positions in `Graph.classes`.
         """
-        drawn = self.problem.random_labels(key)
+        budget, classes = self.problem.budget, self.problem.task.num_classes
+        if budget.label_pool is None:
+            drawn = jax.random.randint(key, (budget.nodes,), 0, classes)
+        else:
+            drawn = jax.random.permutation(key, budget.label_pool)
         return jnp.where(start == RANDOM_START, drawn, self.problem.first_labels[start])
 
     def step(self, key: Array, state: State, chosen: tuple[Array, ...]) -> tuple[State, Array]:
@@ -209,14 +207,14 @@ class Environment(struct.PyTreeNode):
 
     def _refit(self, key: Array, edits: Edits, labels: Array, before: State | None) -> State:
         rules, surrogate, objective = self.rules, self.problem.surrogate, self.problem.objective
-        task, fit, influence = self.problem.poisoned(edits, labels), None, None
+        task = self.problem.poisoned(edits, labels)
+        fit: Any = before.fit if before else None
+        influence: Any = before.influence if before else None
         if rules.hints or rules.surrogate == "linear":
-            fit = surrogate.fit(task, before.fit if before else None)
+            fit = surrogate.fit(task, fit)
             logits = surrogate.logits(fit)
             if rules.hints:
-                influence = Influence.of(
-                    surrogate, task, fit, objective, before.influence if before else None
-                )
+                influence = Influence.of(surrogate, task, fit, objective, influence)
         if rules.surrogate == "gcn":
             logits = rules.model.logits(rules.model.fit(key, task), task)
         elif rules.surrogate == "model":
@@ -226,8 +224,7 @@ class Environment(struct.PyTreeNode):
             # Otherwise part of each action's effect would be paid out as later steps' rewards.
             errors += influence.shortfall
         kept = logits if callable(rules.reward) else None
-        recent_reward = jnp.zeros((), jnp.float32)
-        return State(edits, labels, fit, influence, kept, errors, recent_reward)
+        return State(edits, labels, fit, influence, jnp.zeros((), jnp.float32), kept, errors)
 
     def finish(self, state: State) -> tuple[tuple[Plan, Array], Array]:
         """End an episode.
@@ -251,13 +248,8 @@ class Environment(struct.PyTreeNode):
             `features` of the episode's progress; and `edges` and `labels`, if an encoder is on.
         """
         left = self.horizon - state.edits.count
-        features = jnp.stack(
-            [
-                left / self.horizon,
-                jnp.minimum(left / LAST_STEPS, 1),
-                jnp.arcsinh(state.recent_reward),
-            ]
-        )
+        progress = left / self.horizon, jnp.minimum(left / LAST_STEPS, 1)
+        features = jnp.stack([*progress, jnp.arcsinh(state.recent_reward)])
         return Situation(
             state.edits.edges if self.rules.structure2vec else None,
             state.labels if self.rules.label_encoder else None,
@@ -274,28 +266,22 @@ class Environment(struct.PyTreeNode):
         Returns:
             The candidates' features, and `legal`, the action mask.
         """
-        budget, task = self.problem.budget, self.problem.task.replace(edits=state.edits)
-        chosen, features = tuple(map(jnp.asarray, chosen)), None
-        if state.fit and state.influence:
-            features = Features(self.problem, task, state.fit, state.influence, state.labels)
+        budget, classes = self.problem.budget, self.problem.task.num_classes
+        chosen, features = tuple(map(jnp.asarray, chosen)), Features(self.problem, state)
 
-        def choices(first: int, count: int, table: Array | None) -> Choices:
-            table = jnp.zeros((count, 0), jnp.float32) if table is None else table
+        def choices(first: int, count: int, describe: Callable, *about: Array) -> Choices:
+            table = describe(*about) if self.rules.hints else jnp.zeros((count, 0), jnp.float32)
             return Choices(first + jnp.arange(count), table)
 
-        sources = choices(budget.real, budget.nodes, features.sources() if features else None)
+        sources = choices(budget.real, budget.nodes, features.sources)
         if not chosen:
             return Options(None, sources, budget.room(state.edits) > 0)
         node = chosen[0]
         source, label = sources.ids[node], state.labels[node]
         given = Choices(source, sources.features[node])
-        partners = choices(
-            0, budget.real + budget.nodes, features.partners(source, label) if features else None
-        )
+        partners = choices(0, budget.real + budget.nodes, features.partners, source, label)
         if len(chosen) == 1:
             return Options(given, partners, budget.partners(state.edits, source))
         given = Choices(source, jnp.concatenate([given.features, partners.features[chosen[1]]]))
-        labels = choices(
-            0, task.num_classes, features.labels(source, label, chosen[1]) if features else None
-        )
-        return Options(given, labels, budget.open_labels(state.labels, node, task.num_classes))
+        labels = choices(0, classes, features.labels, source, label, chosen[1])
+        return Options(given, labels, budget.open_labels(state.labels, node, classes))

@@ -11,10 +11,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxpoison.graph.attacks.problem import InjectionProblem
-from jaxpoison.graph.models.task import Task
+from jaxpoison.graph.attacks.problem import InjectionProblem, SearchState
 from jaxpoison.graph.ops.classwise import class_max, class_sum, softmax
-from jaxpoison.graph.surrogate.influence import Influence
 from jaxpoison.graph.surrogate.linear import Linear
 
 EVERY_NODE = slice(None)
@@ -52,21 +50,18 @@ class Features:
     """The fast surrogate's view of one state. Each method returns `[candidates, features]`."""
 
     problem: InjectionProblem
-    task: Task
-    fit: Linear
-    influence: Influence
-    injected_labels: Array
+    state: SearchState
 
     @property
     def _labels(self) -> Array:
-        return jax.nn.one_hot(self.injected_labels, self.task.num_classes, axis=0)
+        return jax.nn.one_hot(self.state.labels, self.problem.task.num_classes, axis=0)
 
     def sources(self) -> Array:
         budget, labels = self.problem.budget, self._labels
         injected = slice(budget.real, None)
-        predicted = jax.nn.softmax(self.fit.hop2[:, injected], axis=0)
-        grad = self.influence.adjoint.hop2[:, injected]
-        links = self.task.edits.degree[injected] - 1
+        predicted = jax.nn.softmax(self.state.fit.hop2[:, injected], axis=0)
+        grad = self.state.influence.adjoint.hop2[:, injected]
+        links = self.state.edits.degree[injected] - 1
         own_grad = (grad * labels).sum(axis=0)
         return _table(
             2 * links / jnp.maximum(budget.caps, 1),
@@ -77,13 +72,13 @@ class Features:
             _squash(own_grad / 4),
             _squash((grad.max(axis=0) - own_grad) / 4),
             _squash((grad * (labels - predicted)).sum(axis=0) / 2),
-            _squash(self.influence.dilution[injected]),
+            _squash(self.state.influence.dilution[injected]),
         )
 
     def partners(self, source: Array, label: Array) -> Array:
         """For linking node `source`, whose label is `label`."""
-        task, fit, adjoint = self.task, self.fit, self.influence.adjoint
-        degree, only_source = task.edits.degree, source[None]
+        task, fit, influence = self.problem.task, self.state.fit, self.state.influence
+        degree, adjoint, only_source = self.state.edits.degree, influence.adjoint, source[None]
         target = jax.nn.one_hot(label[None], task.num_classes, axis=0)
         score = _after_link(fit, degree, only_source, EVERY_NODE)
         grad = _after_link(adjoint, degree, only_source, EVERY_NODE)
@@ -100,9 +95,9 @@ class Features:
         correct_now = correct(fit.hop2)
         correct_after = correct(_after_link(fit, degree, EVERY_NODE, only_source))
         return _table(
-            _squash(self.influence.edge_gains(task.edits, fit, only_source)[0]),
+            _squash(influence.edge_gains(self.state.edits, fit, only_source)[0]),
             _squash(effect - effect_now),
-            _squash(self.influence.dilution),
+            _squash(influence.dilution),
             _squash((class_max(grad) - grad[label]) / 4),
             _squash((grad[label] - adjoint.hop2[label, source]) / 2),
             4 * (predicted[label] - predicted_now[label, 0]),
@@ -116,12 +111,12 @@ class Features:
 
     def labels(self, source: Array, label: Array, partner: Array) -> Array:
         """For relabelling `source`, once it is linked to `partner`."""
-        link = self.task.edits.degree, source[None], partner[None]
-        predicted = jax.nn.softmax(_after_link(self.fit, *link)[:, 0])
-        grad = _after_link(self.influence.adjoint, *link)[:, 0]
+        link = self.state.edits.degree, source[None], partner[None]
+        predicted = jax.nn.softmax(_after_link(self.state.fit, *link)[:, 0])
+        grad = _after_link(self.state.influence.adjoint, *link)[:, 0]
         return _table(
             _squash((grad - grad[label]) / 2),
             2 * (predicted - predicted[label]),
-            jnp.arange(self.task.num_classes) == label,
+            jnp.arange(self.problem.task.num_classes) == label,
             self._labels.mean(axis=1),
         )

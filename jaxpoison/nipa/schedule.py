@@ -42,9 +42,8 @@ def search_needs(cfg: Config, context: AttackContext) -> dict[str, float]:
     nodes, features = budget.real + budget.nodes, graph.features.shape[1]
     episode = len(graph.classes) * (24 * nodes + 8 * features) + (FEATURES + cfg.hidden) * nodes
     if budget.groups:
-        return {
-            "use fewer classes or nodes": 8.0 * context.long_episodes * (episode + budget.pairs)
-        }
+        needed = 8.0 * context.long_episodes * (episode + budget.pairs)
+        return {"use fewer classes or nodes": needed}
     rounds, batch = schedule(cfg, context)
     if cfg.surrogate != "linear" and isinstance(cfg.model, Model):
         episode += cfg.model.numbers(graph)

@@ -4,7 +4,9 @@ import dataclasses
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
+from flax import struct
 from jax import Array
 from tqdm import tqdm
 
@@ -17,13 +19,14 @@ from jaxpoison._utils.sharding import to_host
 from jaxpoison.graph.attacks import grouped_search
 from jaxpoison.graph.attacks.context import AttackContext
 from jaxpoison.graph.attacks.perturbation import AttackResult
-from jaxpoison.graph.attacks.problem import InjectionProblem
+from jaxpoison.graph.attacks.problem import InjectionProblem, SearchState
 from jaxpoison.graph.attacks.selection import best_plan, best_poison, judge
 from jaxpoison.graph.data.convert import GraphLike
+from jaxpoison.hdqn.acting import decide
 from jaxpoison.hdqn.network import Policy, chosen_network, first_policy, require_kind
+from jaxpoison.nipa.coarsening import coarsened_attack
 from jaxpoison.nipa.config import Config, require_config
 from jaxpoison.nipa.environment import Environment, Rules
-from jaxpoison.nipa.large import PolicyChooser, coarsened_attack
 from jaxpoison.nipa.network import Network
 from jaxpoison.nipa.schedule import schedule, search_needs, starts
 
@@ -64,6 +67,19 @@ class Result(AttackResult):
     objective: float
     policy: Policy
     history: History
+
+
+class _PolicyChooser(struct.PyTreeNode):
+    """A `grouped_search.Chooser` that follows a policy, without exploration."""
+
+    policy: Policy
+    rules: Rules = struct.field(pytree_node=False)
+    network: hdqn.QNetwork = struct.field(pytree_node=False)
+
+    def __call__(self, problem: InjectionProblem, now: SearchState) -> tuple[Array, ...]:
+        env, key = Environment(problem, self.rules), jax.random.key(0)
+        chosen, _ = decide(key, env, self.network, self.policy, now, jnp.zeros(()), 1)
+        return chosen if self.rules.choose_labels else (*chosen, now.labels[chosen[0]])
 
 
 class _Played(NamedTuple):
@@ -170,10 +186,8 @@ def new_agent(
     key: Array, problem: InjectionProblem, cfg: Config, policy: Policy | None = None
 ) -> tuple[Environment, hdqn.QNetwork, Policy]:
     """NIPA's environment, Q-network and weights, which are fresh unless a `policy` is given."""
-    env, network = (
-        Environment(problem, Rules.of(cfg)),
-        chosen_network(cfg.network, Network, cfg.hidden),
-    )
+    env = Environment(problem, Rules.of(cfg))
+    network = chosen_network(cfg.network, Network, cfg.hidden)
     return env, network, first_policy(key, network, env, policy, POLICY_ADVICE)
 
 
@@ -189,19 +203,18 @@ def _search(
         require_kind(policy, "NIPA", {"encoder", "heads"}, cfg.hidden)
     context.require_room("nipa", search_needs(cfg, context))
     with progress_bar("nipa", 0, progress) as bar:
-        problem = context.problem()
         if context.budget.groups:
-            played = _play_large(context, problem, cfg, policy, bar, checkpoint, learns)
+            played = _play_large(context, cfg, policy, bar, checkpoint, learns)
         else:
-            played = _learn(context, problem, cfg, policy, bar, checkpoint)
+            played = _learn(context, cfg, policy, bar, checkpoint)
         bar.set_postfix_str("judging the best episodes")
         if callable(cfg.reward):
             # The user's reward says what is wanted, so the objective must not overrule it.
             plan = jax.tree.map(lambda rows: rows[played.history.returns.argmax()], played.plans)
-            objective = judge(context, problem, context.poison(plan))
+            objective = judge(context, context.poison(plan))
         else:
-            plan, objective = best_plan(context, problem, played.plans, played.scores)
-        poison, objective = best_poison(context, problem, plan, objective)
+            plan, objective = best_plan(context, played.plans, played.scores)
+        poison, objective = best_poison(context, context.problem(), plan, objective)
         bar.set_postfix_str("")
     return Result(
         poison=poison,
@@ -214,14 +227,9 @@ def _search(
 
 
 def _learn(
-    context: AttackContext,
-    problem: InjectionProblem,
-    cfg: Config,
-    policy: Policy | None,
-    bar: tqdm,
-    checkpoint: Folder,
+    context: AttackContext, cfg: Config, policy: Policy | None, bar: tqdm, checkpoint: Folder
 ) -> _Played:
-    rounds, batch = schedule(cfg, context)
+    problem, (rounds, batch) = context.problem(), schedule(cfg, context)
     bar.reset(steps := rounds * batch * context.budget.edges)
     init_key, *round_keys = jax.random.split(context.search_key, rounds + 1)
     saved = Checkpoint(checkpoint, "nipa", context, cfg, policy)
@@ -241,33 +249,26 @@ def _learn(
 
 
 def _play_large(
-    context: AttackContext,
-    problem: InjectionProblem,
-    cfg: Config,
-    policy: Any,
-    bar: tqdm,
-    checkpoint: Folder,
-    learns: bool,
+    context: AttackContext, cfg: Config, policy: Any, bar: tqdm, checkpoint: Folder, learns: bool
 ) -> _Played:
     """Learn on a coarsened graph, and play the policy on the whole graph."""
+    problem = context.problem()
     if learns:
         bar.set_postfix_str("learning on a coarsened graph")
-        small, small_cfg = coarsened_attack(context, problem, cfg)
+        small, small_cfg = coarsened_attack(context, cfg)
         small.require_room("nipa", search_needs(small_cfg, small))
-        before = _learn(small, small.problem(), small_cfg, policy, bar, checkpoint)
+        before = _learn(small, small_cfg, policy, bar, checkpoint)
     else:
         policy = to_host(new_agent(context.search_key, problem, cfg, policy)[2])
         before = _Played(None, None, policy, History(*np.zeros((4, 0))), 0, 0.0)
     bar.set_postfix_str("attacking the whole graph")
     bar.reset(steps := context.long_episodes * context.budget.edges)
     keys = jax.random.split(context.search_key, context.long_episodes)
-    labels = [
-        *map(Environment(problem, Rules.of(cfg)).labels, keys, starts(cfg, problem, len(keys)))
-    ]
+    env = Environment(problem, Rules.of(cfg))
+    labels = np.stack([*map(env.labels, keys, starts(cfg, problem, len(keys)))])
     saved = Checkpoint(checkpoint, "grouped", context, cfg, before.policy)
-    chooser = PolicyChooser(Rules.of(cfg), chosen_network(cfg.network, Network, cfg.hidden))
-    plans, scores = grouped_search.play(
-        problem, chooser, before.policy, np.stack(labels), saved, bar.update
-    )
+    network = chosen_network(cfg.network, Network, cfg.hidden)
+    chooser = _PolicyChooser(before.policy, env.rules, network)
+    plans, scores = grouped_search.play(problem, chooser, labels, saved, bar)
     totals = before.steps + steps, before.seconds + saved.run_seconds
     return _Played(plans, scores, before.policy, before.history, *totals)

@@ -19,9 +19,8 @@ GROUP_SIZE = 2048  # near the size of the graphs on which the exact search was t
 
 
 class Groups(struct.PyTreeNode):
-    nodes: (
-        Any  # [groups, places]: real nodes, then injected ones; gaps name the node after the last
-    )
+    # [groups, places]: real nodes, then injected ones; gaps name the node after the last
+    nodes: Any
     group: Any  # [nodes]
     place: Any  # [nodes]
     width: int = struct.field(pytree_node=False)  # places for real nodes

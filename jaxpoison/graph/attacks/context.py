@@ -1,6 +1,7 @@
 """What every injection attack sets up before it searches."""
 
 import dataclasses
+import functools
 import math
 from collections.abc import Callable
 from typing import Self
@@ -78,7 +79,7 @@ class AttackContext:
             degree = profile.degrees.max() if profile else math.ceil(budget.edges / budget.nodes)
             budget = budget.replace(groups=Groups.deal(rng, budget.real, budget.nodes, degree))
         if cfg.stealth or cfg.evade:
-            budget = limited(budget, graph, features, cfg, profile)
+            budget = limited(budget, graph, features, cfg.evade, profile)
         return cls(graph, cfg, budget, SparseRows.of(features), *keys)
 
     @property
@@ -109,6 +110,11 @@ class AttackContext:
         return Injection(self.features, labels, np.asarray(plan.edges, np.int64))
 
     def problem(self) -> InjectionProblem:
+        """The device's view. It trains the clean models, so it is built once, on first use."""
+        return self._problem
+
+    @functools.cached_property
+    def _problem(self) -> InjectionProblem:
         graph, cfg, budget = self.graph, self.cfg, self.budget
         belief_key, basis_key = jax.random.split(self.arena_key)
         if cfg.objective == "train_error":
@@ -125,9 +131,8 @@ class AttackContext:
             whole, task = task, model.task(unlinked).replace(shortcuts=None)
             # Padded back, so that every threshold shares one compiled search.
             task = padded(task, whole) if model.ignores_padding else task
-        surrogate = Surrogate.of(
-            host_rng(basis_key), unlinked, cfg.surrogate_penalty, cfg.temperature
-        )
+        rng = host_rng(basis_key)
+        surrogate = Surrogate.of(rng, unlinked, cfg.surrogate_penalty, cfg.temperature)
         first_labels = jnp.asarray(_first_labels(budget, np.asarray(objective.beliefs)))
         return InjectionProblem(
             task, objective, surrogate, jax.device_put(budget), first_labels, cfg.labelled
@@ -142,9 +147,8 @@ def _first_labels(budget: Budget, beliefs: np.ndarray) -> np.ndarray:
     groups, kinds = budget.groups, np.empty(budget.nodes, int)
     for nodes in [np.arange(beliefs.shape[1])] if groups is None else groups.nodes:
         own = nodes[(budget.real <= nodes) & (nodes < beliefs.shape[1])] - budget.real
-        kinds[own] = (budget.allowed[own] @ beliefs.take(nodes, axis=1, mode="clip").T).argmax(
-            axis=1
-        )
+        votes = budget.allowed[own] @ beliefs.take(nodes, axis=1, mode="clip").T
+        kinds[own] = votes.argmax(axis=1)
     places = np.argsort(np.argsort(kinds, kind="stable"))
     turns = np.linspace(0.25, 0.75, classes)[:, None] * budget.nodes
     return budget.label_pool[(places[None] + turns.astype(int)) % budget.nodes]

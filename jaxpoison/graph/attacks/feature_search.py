@@ -14,10 +14,9 @@ from jax import Array
 
 from jaxpoison._utils.hosts import broadcast_from_leader
 from jaxpoison.graph.attacks.context import AttackContext
-from jaxpoison.graph.attacks.problem import InjectionProblem, Plan
+from jaxpoison.graph.attacks.problem import InjectionProblem, Plan, SearchState
 from jaxpoison.graph.data.scaling import lengths, scaling_of
 from jaxpoison.graph.ops.sparse import Matrix
-from jaxpoison.graph.surrogate.influence import Influence
 
 STEPS, DRAFTS = 60, 4  # set by hand; fresh models choose among the drafts, so a long ascent is safe
 STEP_SIZE = 0.15
@@ -72,10 +71,8 @@ def optimised_rows(
     low, high = (each(axis=0).toarray().ravel() for each in (real.min, real.max))
     whole = np.bincount(real.indices, real.data % 1 != 0, real.shape[1]) == 0
     scales = scaling_of(real).scales
-    factors, steps = (
-        np.asarray(problem.surrogate.factors),
-        np.where(scales, 1 / scales.clip(1e-30), 0),
-    )
+    factors = np.asarray(problem.surrogate.factors)
+    steps = np.where(scales, 1 / scales.clip(1e-30), 0)
     length = lengths(start @ sp.diags_array(scales))
     bounds = _Bounds(low, high, whole, np.diff(start.indptr), length, scales)
     first = rows = wanted = start.toarray().astype(np.float64)
@@ -98,10 +95,8 @@ def optimised_rows(
 def _gradient(problem: InjectionProblem, plan: Plan, change: Array) -> Array:
     """Of the objective by the injected rows, through the fit."""
     patched: Any = _Patched(problem.surrogate.features, change)
-    surrogate, task = problem.surrogate.replace(features=patched), problem.planned(plan)
-    fit = surrogate.fit(task)
-    influence = Influence.of(surrogate, task, fit, problem.objective)
-    to_fit, to_adjoint = (
-        task.propagate(each)[:, problem.budget.real :] for each in influence.inner
-    )
-    return to_fit.T @ fit.weights + to_adjoint.T @ influence.adjoint.weights
+    problem = problem.replace(surrogate=problem.surrogate.replace(features=patched))
+    task, real = problem.planned(plan), problem.budget.real
+    now = SearchState.of(problem, task.edits, plan.labels)
+    to_fit, to_adjoint = (task.propagate(each)[:, real:] for each in now.influence.inner)
+    return to_fit.T @ now.fit.weights + to_adjoint.T @ now.influence.adjoint.weights

@@ -68,9 +68,8 @@ def loss_and_gradient(
 
     hidden, classes = len(params.hidden_bias), len(params.output_bias)
     nudges = [jnp.zeros((width, len(edits.degree))) for width in (hidden, min(hidden, classes))]
-    (value, sent), (by_degree, received) = jax.value_and_grad(loss, (0, 1), has_aux=True)(
-        edits.degree, nudges
-    )
+    differentiated = jax.value_and_grad(loss, (0, 1), has_aux=True)
+    (value, sent), (by_degree, received) = differentiated(edits.degree, nudges)
     scale = jax.lax.rsqrt(edits.degree)[None]
     one_way, other_way = (scale * jnp.vstack(p) for p in ([sent, *received], [*received, sent]))
     return value, Gradient(one_way, other_way, by_degree)
@@ -104,10 +103,9 @@ def _swap_in_groups(problem: InjectionProblem, edges: Array, gradient: Gradient)
         def place(carry: tuple, _: None) -> tuple[tuple, tuple]:
             edits, allowed = carry
             source, partner = own.replace(allowed=allowed).best_edge(edits, gains)
-            is_legal = allowed[source - own.real, partner] & (
-                own.room(edits)[source - own.real] > 0
-            )
-            carry = edits.add(source, partner), allowed.at[source - own.real, partner].set(False)
+            node = source - own.real
+            is_legal = allowed[node, partner] & (own.room(edits)[node] > 0)
+            carry = edits.add(source, partner), allowed.at[node, partner].set(False)
             return carry, (nodes[jnp.stack([source, partner])], is_legal)
 
         first = budget.edits_in_group(rest, nodes), own.allowed

@@ -1,13 +1,13 @@
 """Gradient greedy on the fast surrogate: the strongest attack here that does not learn."""
 
 import math
-from collections.abc import Callable
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.tree_util import Partial
+from tqdm import tqdm
 
 from jaxpoison._utils.checkpoints import Checkpoint, Folder
 from jaxpoison._utils.logging import progress_bar
@@ -32,9 +32,7 @@ def _steepest(problem: InjectionProblem, now: SearchState) -> tuple[Array, ...]:
     return source - budget.real, partner, label
 
 
-def _steepest_edge(
-    weights: None, problem: InjectionProblem, now: SearchState, recent_reward: Array
-) -> tuple[Array, ...]:
+def _steepest_edge(problem: InjectionProblem, now: SearchState) -> tuple[Array, ...]:
     """A `grouped_search.Chooser` that keeps the labels."""
     node, partner, _ = _steepest(problem, now)
     return node, partner, now.labels[node]
@@ -77,10 +75,7 @@ def _side_by_side(context: AttackContext) -> int:
 
 
 def _from_every_start(
-    context: AttackContext,
-    problem: InjectionProblem,
-    saved: Checkpoint,
-    on_steps: Callable[[int], Any],
+    context: AttackContext, problem: InjectionProblem, saved: Checkpoint, bar: tqdm
 ) -> tuple[Plan, np.ndarray]:
     labels, relabel = _starts(context, problem)
     batches = np.array_split(np.arange(STARTS), math.ceil(STARTS / _side_by_side(context)))
@@ -92,13 +87,11 @@ def _from_every_start(
             table[some] = rows
         return found
 
+    def on_batches(count: int) -> None:
+        bar.update(count * STARTS * context.budget.edges // len(batches))
+
     plans = Plan(np.zeros((STARTS, context.budget.edges, 2), np.int32), labels.astype(np.int32))
-    return saved.loop(
-        descend,
-        (plans, np.zeros(STARTS, np.float32)),
-        len(batches),
-        lambda count: on_steps(count * STARTS * context.budget.edges // len(batches)),
-    )
+    return saved.loop(descend, (plans, np.zeros(STARTS, np.float32)), len(batches), on_batches)
 
 
 @injection_attack
@@ -113,11 +106,10 @@ def greedy(context: AttackContext, progress: bool, checkpoint: Folder) -> Attack
     with progress_bar("greedy", steps, progress) as bar:
         problem, saved = context.problem(), Checkpoint(checkpoint, "greedy", context)
         if context.budget.groups:
-            labels = np.asarray(problem.first_labels)[
-                problem.labels_by_size()[: context.long_episodes]
-            ]
-            found = grouped_search.play(problem, _steepest_edge, None, labels, saved, bar.update)
+            largest = problem.labels_by_size()[: context.long_episodes]
+            labels, choose = np.asarray(problem.first_labels)[largest], Partial(_steepest_edge)
+            found = grouped_search.play(problem, choose, labels, saved, bar)
         else:
-            found = _from_every_start(context, problem, saved, bar.update)
-        poison, _ = best_poison(context, problem, *best_plan(context, problem, *found))
+            found = _from_every_start(context, problem, saved, bar)
+        poison, _ = best_poison(context, problem, *best_plan(context, *found))
     return AttackResult(poison=poison, steps=steps, search_seconds=saved.run_seconds)

@@ -7,8 +7,8 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from flax import struct
 from jax import Array
+from tqdm import tqdm
 
 from jaxpoison._utils.checkpoints import Checkpoint
 from jaxpoison._utils.sharding import replicate, shard, sharded_vmap, to_host
@@ -19,64 +19,47 @@ from jaxpoison.graph.surrogate.objective import Objective
 
 STEPS_PER_REFIT = 4  # set by hand: more are faster, but act on staler gradients
 PARTS = 50  # of an episode, between which it may be saved
-# From its weights, one group as if it were the whole graph, and the recent gain for an edge, to an
-# injected node's place among the group's injected nodes, its partner and its label.
-Chooser = Callable[[Any, InjectionProblem, SearchState, Array], tuple[Array, ...]]
-
-
-class _Episode(struct.PyTreeNode):
-    search: SearchState
-    recent_reward: Array
+# From one group, as if it were the whole graph, to an injected node's place among the group's
+# injected nodes, its partner and its label. It is a pytree, so that its weights are traced.
+Chooser = Callable[[InjectionProblem, SearchState], tuple[Array, ...]]
 
 
 def play(
-    problem: InjectionProblem,
-    choose: Chooser,
-    weights: Any,
-    labels: np.ndarray,
-    saved: Checkpoint,
-    on_steps: Callable[[int], Any],
+    problem: InjectionProblem, choose: Chooser, labels: np.ndarray, saved: Checkpoint, bar: tqdm
 ) -> tuple[Plan, np.ndarray]:
     """One episode from each row of `labels`: the plans, and the errors expected of them."""
     problem, edges = replicate(problem), problem.budget.edges
 
-    def part(number: int, episodes: _Episode) -> _Episode:
+    def part(number: int, episodes: SearchState) -> SearchState:
         episodes = shard(episodes)
-        while to_host(episodes.search.edits.count).min() * PARTS < (number + 1) * edges:
-            episodes = _advance(choose, weights, problem, episodes)
+        while to_host(episodes.edits.count).min() * PARTS < (number + 1) * edges:
+            episodes = _advance(choose, problem, episodes)
         return episodes
 
     def on_parts(count: int) -> None:
-        on_steps(count * len(labels) * edges // PARTS)
+        bar.update(count * len(labels) * edges // PARTS)
 
     episodes = saved.loop(part, _begin(problem, labels), PARTS, on_parts)
-    return to_host(_outcomes(problem, episodes.search))
+    return to_host(_outcomes(problem, episodes))
 
 
 @jax.jit
-def _begin(problem: InjectionProblem, labels: Array) -> _Episode:
-    searches = sharded_vmap(SearchState.first, problem)(labels)
-    return shard(_Episode(searches, jnp.zeros(len(labels), jnp.float32)))
+def _begin(problem: InjectionProblem, labels: Array) -> SearchState:
+    return shard(sharded_vmap(SearchState.first, problem)(labels))
 
 
 @jax.jit
-def _outcomes(problem: InjectionProblem, searches: SearchState) -> tuple[Plan, Array]:
-    return replicate(
-        sharded_vmap(lambda problem, search: search.outcome(problem), problem)(searches)
-    )
+def _outcomes(problem: InjectionProblem, episodes: SearchState) -> tuple[Plan, Array]:
+    return replicate(sharded_vmap(lambda problem, now: now.outcome(problem), problem)(episodes))
 
 
-@functools.partial(jax.jit, static_argnames="choose", donate_argnames="episodes")
-def _advance(
-    choose: Chooser, weights: Any, problem: InjectionProblem, episodes: _Episode
-) -> _Episode:
-    return shard(sharded_vmap(functools.partial(_advance_one, choose), weights, problem)(episodes))
+@functools.partial(jax.jit, donate_argnames="episodes")
+def _advance(choose: Chooser, problem: InjectionProblem, episodes: SearchState) -> SearchState:
+    return shard(sharded_vmap(_advance_one, choose, problem)(episodes))
 
 
-def _advance_one(
-    choose: Chooser, weights: Any, problem: InjectionProblem, episode: _Episode
-) -> _Episode:
-    now, budget = episode.search, problem.budget
+def _advance_one(choose: Chooser, problem: InjectionProblem, now: SearchState) -> SearchState:
+    budget = problem.budget
     groups: Any = budget.groups
     trains = jnp.zeros(len(now.edits.degree), bool).at[problem.task.idx_train].set(True)
 
@@ -88,15 +71,11 @@ def _advance_one(
             objective=Objective(columns(problem.objective.beliefs, nodes)),
             budget=own_budget,
         )
-        own = SearchState(
-            budget.edits_in_group(now.edits, nodes),
-            columns(now.labels, nodes[groups.width :] - budget.real),
-            now.fit.at(nodes),
-            now.influence.at(nodes),
-        )
-        source, partner, label, made = _steps(
-            choose, weights, own_problem, own, episode.recent_reward
-        )
+        edits = budget.edits_in_group(now.edits, nodes)
+        labels = columns(now.labels, nodes[groups.width :] - budget.real)
+        fit, influence = now.fit.at(nodes), now.influence.at(nodes)
+        own = now.replace(edits=edits, labels=labels, fit=fit, influence=influence)
+        source, partner, label, made = _steps(choose, own_problem, own)
         return nodes[source], nodes[partner], label, made
 
     # One group fits a CPU's cache; an accelerator needs width.
@@ -112,16 +91,10 @@ def _advance_one(
     (edits, labels), _ = jax.lax.scan(place, (now.edits, now.labels), [each.T for each in picks])
     after = SearchState.of(problem, edits, labels, now)
     gain = after.outcome(problem)[1] - now.outcome(problem)[1]
-    return _Episode(after, gain / jnp.maximum(edits.count - now.edits.count, 1))
+    return after.replace(recent_reward=gain / jnp.maximum(edits.count - now.edits.count, 1))
 
 
-def _steps(
-    choose: Chooser,
-    weights: Any,
-    problem: InjectionProblem,
-    first: SearchState,
-    recent_reward: Array,
-) -> tuple[Array, ...]:
+def _steps(choose: Chooser, problem: InjectionProblem, first: SearchState) -> tuple[Array, ...]:
     """A group's sources, partners and labels, and whether each step could be made."""
 
     def step(carry: tuple, _: None) -> tuple[tuple, tuple]:
@@ -129,7 +102,7 @@ def _steps(
         degrees = problem.budget.degrees * allowed.any(axis=1)
         budget = problem.budget.replace(allowed=allowed, degrees=degrees)
         now = first.replace(edits=edits, labels=labels)
-        node, partner, label = choose(weights, problem.replace(budget=budget), now, recent_reward)
+        node, partner, label = choose(problem.replace(budget=budget), now)
         source, made = budget.real + node, budget.room(edits)[node] > 0
         # Only a refit can tell what a second edge to this partner would be worth.
         allowed = allowed.at[:, partner].set(False)

@@ -2,7 +2,7 @@
 
 from typing import Any, Self
 
-import jax
+import jax.numpy as jnp
 import numpy as np
 from flax import struct
 from jax import Array
@@ -46,17 +46,15 @@ class InjectionProblem(struct.PyTreeNode):
         """The classes, largest first by the attacker's beliefs."""
         return np.argsort(-np.asarray(self.objective.beliefs).sum(axis=1), kind="stable")
 
-    def random_labels(self, key: Array) -> Array:
-        if self.budget.label_pool is not None:
-            return jax.random.permutation(key, self.budget.label_pool)
-        return jax.random.randint(key, (self.budget.nodes,), 0, self.task.num_classes)
-
 
 class SearchState(struct.PyTreeNode):
+    """An episode's edges and injected labels, and the surrogate's view of them."""
+
     edits: Edits
     labels: Array
     fit: Linear
     influence: Influence
+    recent_reward: Array  # a mean of the last steps' rewards, which NIPA's agent reads
 
     @classmethod
     def of(
@@ -66,18 +64,13 @@ class SearchState(struct.PyTreeNode):
         task = problem.poisoned(edits, labels)
         fit = problem.surrogate.fit(task, before.fit if before else None)
         earlier = before.influence if before else None
-        return cls(
-            edits,
-            labels,
-            fit,
-            Influence.of(problem.surrogate, task, fit, problem.objective, earlier),
-        )
+        influence = Influence.of(problem.surrogate, task, fit, problem.objective, earlier)
+        return cls(edits, labels, fit, influence, jnp.zeros((), jnp.float32))
 
     @classmethod
     def first(cls, problem: InjectionProblem, labels: Array) -> Self:
-        return cls.of(
-            problem, Edits.empty(problem.task.adjacency.degree, problem.budget.edges), labels
-        )
+        edits = Edits.empty(problem.task.adjacency.degree, problem.budget.edges)
+        return cls.of(problem, edits, labels)
 
     def outcome(self, problem: InjectionProblem) -> tuple[Plan, Array]:
         """The plan, and the errors that the surrogate expects of it."""

@@ -25,9 +25,8 @@ def draw_plan(context: AttackContext, by_degree: bool = True) -> Plan:
     density = 2 * graph.num_edges / budget.real**2
     inner_edges = rng.binomial(budget.nodes * (budget.nodes - 1) // 2, density)
     edges = np.concatenate([graph.edges, np.zeros((budget.edges, 2), int)])
-    room = np.concatenate(
-        [np.full(budget.real, np.inf), np.broadcast_to(budget.caps, budget.nodes)]
-    )
+    room = np.full(budget.real + budget.nodes, np.inf)
+    room[injected] = budget.caps
     # An edge between two injected nodes uses room twice, and must leave enough to finish.
     spare = room[injected].sum() - budget.edges
     linked = {node: {node} for node in injected}

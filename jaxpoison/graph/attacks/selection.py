@@ -16,9 +16,7 @@ from jaxpoison.graph.surrogate.objective import Objective
 JUDGES = 3  # fresh models for each finalist: enough to even out one unlucky seed
 
 
-def best_plan(
-    context: AttackContext, problem: InjectionProblem, plans: Plan, scores: np.ndarray
-) -> tuple[Plan, float]:
+def best_plan(context: AttackContext, plans: Plan, scores: np.ndarray) -> tuple[Plan, float]:
     """The best of `plans`, and its objective as an error rate.
 
     The surrogate's `scores` name the finalists; freshly trained models rank them.
@@ -26,7 +24,7 @@ def best_plan(
     order = rank_plans(np.asarray(plans.labels), scores)[: context.cfg.finalists]
     finalists = [Plan(plans.edges[index], plans.labels[index]) for index in order]
     shapes = _shapes(context)
-    errors = [judge(context, problem, context.poison(plan), shapes) for plan in finalists]
+    errors = [judge(context, context.poison(plan), shapes) for plan in finalists]
     return finalists[np.argmax(errors)], max(errors)
 
 
@@ -38,7 +36,7 @@ def best_poison(
     if context.cfg.features == "optimised" and not graph.featureless:
         for rows in optimised_rows(context, problem, plan):
             poison = found[0][0].replace(features=SparseRows.of(rows))
-            found.append((poison, judge(context, problem, poison, shapes)))
+            found.append((poison, judge(context, poison, shapes)))
     return max(found, key=lambda each: each[1])
 
 
@@ -59,17 +57,12 @@ def rank_plans(labels: np.ndarray, scores: np.ndarray) -> np.ndarray:
     return np.concatenate([order[leads], order[~leads]])
 
 
-def judge(
-    context: AttackContext,
-    problem: InjectionProblem,
-    poison: Injection,
-    shapes: Shapes | None = None,
-) -> float:
+def judge(context: AttackContext, poison: Injection, shapes: Shapes | None = None) -> float:
     """The attacker's objective, as an error rate, under models trained from scratch on `poison`."""
     cfg, keys = context.cfg, jax.random.split(context.judge_key, JUDGES)
     model = Defended(cfg.model, cfg.evade) if cfg.evade else cfg.model
     logits = trained_scores(keys, inject(context.graph, poison), model, shapes)
-    return float(_error_rate(problem.objective, logits))
+    return float(_error_rate(context.problem().objective, logits))
 
 
 @jax.jit

@@ -8,10 +8,10 @@ import scipy.sparse as sp
 
 from jaxpoison._utils.memory import require_room
 from jaxpoison.graph.attacks.budget import Budget
-from jaxpoison.graph.attacks.config import AttackConfig
 from jaxpoison.graph.attacks.perturbation import Injection, inject
 from jaxpoison.graph.data.graph import Graph, SparseRows
 from jaxpoison.graph.data.similarity import Similarity
+from jaxpoison.graph.defences.pruning import Pruning
 from jaxpoison.graph.models.victim import blinded
 
 BLENDED_ROWS = 6  # set by hand, so that a new row is a near copy of none of them
@@ -19,7 +19,9 @@ FEWEST_PARTNERS = 16  # set by hand, so that the search always has a choice
 PAIR_BYTES = 32
 
 
-class StealthProfile(NamedTuple):
+class Profile(NamedTuple):
+    """What the injected nodes must be like, to pass for real ones."""
+
     features: sp.csr_array
     degrees: np.ndarray  # [injected]; they add up to the budget's edges
     fits: np.ndarray  # [injected]: the mean similarity to its neighbours that each should have
@@ -27,7 +29,7 @@ class StealthProfile(NamedTuple):
     label_caps: np.ndarray  # [classes]
 
 
-def draw_profile(rng: np.random.Generator, graph: Graph, nodes: int, edges: int) -> StealthProfile:
+def draw_profile(rng: np.random.Generator, graph: Graph, nodes: int, edges: int) -> Profile:
     adjacency, rows = graph.adjacency(), graph.features.to_scipy()
     degrees = np.diff(adjacency.indptr)
     # One from each quantile of the degrees, so that a small sample still has their shape.
@@ -42,7 +44,7 @@ def draw_profile(rng: np.random.Generator, graph: Graph, nodes: int, edges: int)
     caps = np.maximum(np.floor(nodes * shares + np.sqrt(nodes * shares * (1 - shares))), counts)
     pool = np.repeat(np.arange(len(shares)), counts)
     quotas = _fit_total(rng, degrees[patterns], edges, graph.num_nodes)
-    return StealthProfile(features, quotas, fits, pool, caps)
+    return Profile(features, quotas, fits, pool, caps)
 
 
 def fitting_partners(similarity: np.ndarray, fits: np.ndarray) -> np.ndarray:
@@ -89,11 +91,7 @@ def _fit_total(rng: np.random.Generator, degrees: np.ndarray, total: int, most: 
 
 
 def limited(
-    budget: Budget,
-    graph: Graph,
-    features: sp.csr_array,
-    cfg: AttackConfig,
-    profile: StealthProfile | None,
+    budget: Budget, graph: Graph, rows: sp.csr_array, evade: Pruning | None, profile: Profile | None
 ) -> Budget:
     """`budget`, with each injected node's partners and degree and each label's count held down."""
     real, nodes, classes = budget.real, budget.nodes, len(graph.classes)
@@ -101,10 +99,10 @@ def limited(
     groups = [everyone] if budget.groups is None else budget.groups.nodes
     pairs = nodes * len(groups[0]) * (2 + PAIR_BYTES / len(groups))
     require_room("stealth or evasion", {"lower ratio": pairs}, on_device=False)
-    poison = Injection(SparseRows.of(features), np.full(nodes, -1), np.zeros((0, 2), np.int64))
+    poison = Injection(SparseRows.of(rows), np.full(nodes, -1), np.zeros((0, 2), np.int64))
     unlinked = blinded(inject(graph, poison))
     cosines = Similarity.among(unlinked)
-    kept = cfg.evade and Similarity.among(unlinked, cfg.evade.measure)
+    kept = evade and Similarity.among(unlinked, evade.measure)
     allowed = np.zeros((nodes, len(groups[0])), bool)
     degrees, caps = np.full(nodes, budget.max_degree), np.full(classes, nodes)
     if profile:
@@ -115,8 +113,8 @@ def limited(
         injected, others = members[members >= real], members[members < real]
         own, similarity = injected - real, cosines.between(injected, others)
         partners = np.ones((len(own), len(members)), bool)
-        if cfg.evade and kept:
-            partners = kept.between(injected, members) >= cfg.evade.threshold
+        if evade and kept:
+            partners = kept.between(injected, members) >= evade.threshold
         to_real = partners[:, : len(others)]
         # Should a node need more partners, those that the defence keeps come first.
         merit = similarity + 2 * to_real

@@ -11,8 +11,8 @@ import jaxpoison
 from jaxpoison import InputError, baselines, nipa
 from jaxpoison._utils import checkpoints
 from jaxpoison.graph.attacks import budget, grouped_search
-from jaxpoison.graph.attacks.coarsening import coarsen
 from jaxpoison.graph.attacks.context import AttackContext
+from jaxpoison.nipa.coarsening import coarsen
 
 KEY = jax.random.key(0)
 

@@ -1,14 +1,33 @@
 """A small graph in a large one's image, on which an agent can afford to learn."""
 
+import dataclasses
+
 import numpy as np
 import scipy.sparse as sp
 
+from jaxpoison._utils.seeding import host_rng
 from jaxpoison.graph.attacks.budget import GROUP_SIZE
+from jaxpoison.graph.attacks.context import AttackContext
 from jaxpoison.graph.data.graph import Graph
 from jaxpoison.graph.data.raw import RawGraph
+from jaxpoison.nipa.config import Config
 
 MOST_CLASSES = 6  # about as many as the citation graphs have, on which the agent learns well
 FEWEST_LABELLED, MOST_LABELLED_SHARE = 60, 0.4  # ten a class, but leaving test nodes
+# Set by hand: enough edges to learn from, and few enough to be quick.
+FEWEST_EDGES, MOST_EDGES, FEWEST_NODES = 100, 400, 10
+
+
+def coarsened_attack(context: AttackContext, cfg: Config) -> tuple[AttackContext, Config]:
+    """The same attack on a coarsened graph."""
+    beliefs = np.asarray(context.problem().objective.beliefs)
+    graph = coarsen(host_rng(context.search_key), context.graph, beliefs)
+    degree = min(context.budget.edges / context.budget.nodes, MOST_EDGES / FEWEST_NODES)
+    edges = np.clip(cfg.ratio * graph.num_nodes * degree, FEWEST_EDGES, MOST_EDGES)
+    ratio = min(max(edges / degree, FEWEST_NODES) / graph.num_nodes, 1.0)
+    degree = min(degree, graph.num_nodes / 2)
+    small = dataclasses.replace(cfg, ratio=float(ratio), mean_degree=degree, search="exact")
+    return AttackContext.of(context.search_key, graph, small), small
 
 
 def coarsen(rng: np.random.Generator, graph: Graph, beliefs: np.ndarray) -> Graph:
