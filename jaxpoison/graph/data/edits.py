@@ -6,7 +6,7 @@ import jax
 import numpy as np
 
 from jaxpoison.graph.data.graph import Graph
-from jaxpoison.graph.data.split import PART_OF, PARTS, WORDS
+from jaxpoison.graph.data.split import NUMBERED, PART_OF, PARTS, WORDS
 
 
 class Edits:
@@ -55,7 +55,7 @@ class Edits:
         before, now = (np.hstack([getattr(g, p) for p in PARTS]) for g in (self.clean, self.graph))
         words[np.setdiff1d(before, now)] = ""
         for part in PARTS:
-            own = [word for word in spellings if PART_OF[word.strip().lower()] == part]
+            own = [word for word in spellings if (PART_OF | NUMBERED)[word.strip().lower()] == part]
             words[self.graph.mask(part) & ~np.isin(words, own)] = own[-1] if own else WORDS[part][0]
         return words
 

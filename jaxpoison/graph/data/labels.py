@@ -22,6 +22,7 @@ UNLABELLED = -1
 WHOLE_NUMBER = re.compile(r"([+-]?(?:0|[1-9][0-9]{0,17}))(?:[.,]0+)?")
 MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "<na>", "\\n"}
 UNKNOWN = {"unknown", "unk", "unlabelled", "unlabeled", "unclassified", "missing", "no label"}
+UNKNOWN |= {"not labelled", "not labeled", "not_labelled", "not_labeled", "tbd"}
 # Among words, these name a class as often as not.
 AMBIGUOUS = {"na", "none", "-", "missing", "unclassified"}
 # Below this many classes, even a tiny graph is plausible.
@@ -77,11 +78,11 @@ def number_labels(
 
 
 def could_be_classes(labels: np.ndarray) -> bool:
-    """False for names and quantities: nearly as many as nodes, or a long tail of lone numbers."""
+    """False for names and quantities: nearly as many as nodes, or many rare numbers with gaps."""
     counts = np.unique(labels[labels >= 0], return_counts=True)[1]
-    has_tail = len(counts) > 2 * MANY and 4 * (counts == 1).sum() > len(counts)
-    is_sparse = labels.max(initial=0) > 1.2 * len(counts)
-    return len(counts) < MANY or not (4 * len(counts) > counts.sum() or (has_tail and is_sparse))
+    is_thin = 4 * (counts == 1).sum() > len(counts) or counts.sum() < 10 * len(counts)
+    are_quantities = len(counts) > 2 * MANY and is_thin and labels.max() > 1.2 * len(counts)
+    return len(counts) < MANY or not (4 * len(counts) > counts.sum() or are_quantities)
 
 
 def is_same_partition(first: np.ndarray, second: np.ndarray) -> bool:

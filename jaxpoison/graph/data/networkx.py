@@ -13,11 +13,10 @@ from jaxpoison.graph.data.graph import Graph
 from jaxpoison.graph.data.labels import is_same_partition
 from jaxpoison.graph.data.raw import RawGraph
 from jaxpoison.graph.data.reading import Reading
-from jaxpoison.graph.data.split import from_fields, part_named
+from jaxpoison.graph.data.split import FLAGS, MASKS, YES, from_fields, part_named
 from jaxpoison.graph.data.validation import on_host
 
-LABELS, FEATURES = ("label", "y"), ("features", "x")
-FLAGS = {"None", "False", "True", "0", "1", "0.0", "1.0"}
+LABELS, FEATURES = ("label", "y"), ("features", "x", "feat", "feature")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,7 +40,8 @@ def from_networkx(
     Args:
         network: the split, if any, is an attribute of words or one mask for each part.
         label: the attribute of the labels; by default `label` or `y`.
-        features: one attribute or several, of numbers or vectors; by default `features` or `x`.
+        features: one attribute or several, of numbers or vectors; by default the first
+            of `features`, `x`, `feat` and `feature`.
         seed: draws the missing parts of the split.
         options: `unlabelled`, `bins`, `many_classes`, `ignore_columns` and `keep_columns`, as in
             `datasets.load`.
@@ -57,6 +57,8 @@ def from_networkx(
 
     if label is None:
         label = next((name for name in LABELS if name in present), LABELS[0])
+        is_place = label == "y" and "x" in present and np.isscalar(values("x")[0])
+        require(not is_place, "'y' may be a coordinate, as 'x' is; give label='y' or another")
         for other in ("class", "target") if label in present else ():
             require(
                 other not in present or is_same_partition(values(label), values(other)),
@@ -70,14 +72,19 @@ def from_networkx(
     blocks = [_feature(name, ids, rows) for name in names]
     widths = [block.shape[1] if block.ndim == 2 else None for block in blocks]
     widths_by_name = tuple(zip(names, widths, strict=True))
-    others = {
-        str(name): values(name) for name in present if name not in (label, *names, "injected")
-    }
-    masks = {name: part for name in others if (part := part_named(name))}
-    masks = {n: p for n, p in masks.items() if set(map(str, others[n])) <= FLAGS}
-    fields = {n: each.astype(bool) if n in masks else each for n, each in others.items()}
-    fields = {n: each for n, each in fields.items() if n in masks or not part_named(n)}
+    others = {str(n): values(n) for n in present if n not in (label, *names, "injected")}
+    fields = {n: each for n, each in others.items() if n not in reading.ignore_columns}
+    text = {n: [str(v).lower() for v in each] for n, each in fields.items() if part_named(n)}
+    flags = {n: np.isin(each, YES) for n, each in text.items() if set(each) <= FLAGS}
+    masks = {name: str(part_named(name)) for name in flags}
+    fields = {n: each for n, each in fields.items() if n not in text} | flags
     split, used, _ = from_fields(fields, len(ids), seed)
+    require(
+        "idx_train" in split or set(used) <= {"split", *MASKS.values()},
+        f"{used} may give a split without training nodes. If so, name the attribute split, "
+        f"val_mask or test_mask; if not, give ignore_columns={[*reading.ignore_columns, *used]}",
+    )
+    ignored = tuple(name for name in reading.ignore_columns if name not in others)
     words = next((name for name in used if name not in masks), "split")
     number, edges = {node: i for i, node in enumerate(ids)}, [*network.edges(data="weight")]
     raw_graph = RawGraph(
@@ -91,7 +98,7 @@ def from_networkx(
         injected=[i for i, row in enumerate(rows) if row.get("injected") is True],
         ids=ids,
         source=_Source(network.copy(), label, widths_by_name, words, tuple(masks.items())),
-        reading=reading,
+        reading=dataclasses.replace(reading, ignore_columns=ignored),
         ours="injected" in present and bool(used),
         columns=[f"{n}[{i}]" if w else str(n) for n, w in widths_by_name for i in range(w or 1)],
         roles={"label": [label], "split": used},

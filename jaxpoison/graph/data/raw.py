@@ -12,7 +12,7 @@ from jaxpoison._utils.errors import InputError, require
 from jaxpoison._utils.logging import counted, listed, option, sources
 from jaxpoison.graph.data import leaks, validation
 from jaxpoison.graph.data.labels import Labels, could_be_classes, number_labels
-from jaxpoison.graph.data.reading import ONLY_BLANKS, Reading
+from jaxpoison.graph.data.reading import ONLY_BLANKS, Reading, columns_option
 from jaxpoison.graph.data.scaling import needs_standardising
 from jaxpoison.graph.data.split import PARTS, complete_split
 
@@ -196,8 +196,8 @@ class RawGraph:
         require(
             not found,
             f"the feature column {listed(found)} gives the label away, so no poison would show. "
-            f"Leave it out with {option('ignore_columns', [*ignored, *found])}, "
-            f"or keep it with {option('keep_columns', [*kept, *found])}",
+            f"Leave it out with {columns_option('ignore_columns', [*ignored, *found])}, "
+            f"or keep it with {columns_option('keep_columns', [*kept, *found])}",
         )
 
     def _numbered_labels(

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Any, Self
 
 from jaxpoison._utils.errors import require
+from jaxpoison._utils.logging import option
 
 ONLY_BLANKS = "blank"
 
@@ -41,6 +42,11 @@ class Reading:
             f"bins must be a whole number of at least 2, not {bins!r}",
         )
         return reading
+
+
+def columns_option(name: str, headings: Iterable[str]) -> str:
+    """Commas part the headings, so each loses its own. Tables match them without punctuation."""
+    return option(name, [heading.replace(",", "") for heading in headings])
 
 
 def as_list(given: Any) -> tuple[str, ...]:

@@ -4,6 +4,7 @@
 whose split has no validation nodes: the usual fifth.
 """
 
+import itertools
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
@@ -17,6 +18,7 @@ LABELLED_SHARE = 0.1
 HELD_OUT_SHARE_OF_TRAINING = 0.2
 PARTS = ("idx_train", "idx_val", "idx_test")
 MASKS = dict(zip(PARTS, ("train_mask", "val_mask", "test_mask"), strict=True))
+Parts = dict[str, np.ndarray]
 UNUSED = "unused"  # not a part: the nodes that a split explicitly excludes
 WORDS = {
     "idx_train": ("train", "training", "trn"),
@@ -26,15 +28,17 @@ WORDS = {
     None: ("", "none", "nan", "na", "<na>", "null"),
 }
 PART_OF = {word: part for part, words in WORDS.items() for word in words}
+NUMBERED = dict(zip("012", PARTS, strict=True))  # only where the user says that they are a split
+YES = ("1", "1.0", "true", "t", "yes", "y")
+NO = ("0", "0.0", "false", "f", "no", "n")
+FLAGS = {"", "none", *YES, *NO}
 _AROUND = "is|in|masks?|idx|index|indices|ids?|nodes?|set|split|flag"
 _PART_NAME = re.compile(
     rf"(?:{_AROUND})?({'|'.join(w for p in PARTS for w in WORDS[p])})(?:{_AROUND})*"
 )
 
 
-def complete_split(
-    labels: np.ndarray, given: dict[str, np.ndarray], seed: int
-) -> dict[str, np.ndarray]:
+def complete_split(labels: np.ndarray, given: Parts, seed: int) -> Parts:
     """Draw the parts that `given` lacks.
 
     Once it has training and test nodes, the others were left out on purpose, and validation nodes
@@ -77,52 +81,55 @@ def are_words(values: Iterable[Any], is_one_file_of_many: bool = False) -> bool:
 
 
 def from_words(
-    words: Sequence[Any], where: Callable[[int], str], advice: str = ""
-) -> dict[str, np.ndarray]:
+    words: Sequence[Any], where: Callable[[int], str], advice: str = "", known: Any = PART_OF
+) -> Parts:
     """The parts that a word for each node names. `where` says where a node stands in its source."""
-    codes = {}
-    for word in dict.fromkeys(words):
-        if (plain := str(word).strip().lower()) not in PART_OF:
-            place = where(list(words).index(word))
-            raise InputError(
-                f"{place} has the split {word!r}; use train, val, test or nothing{advice}"
-            )
-        codes[word] = [*WORDS].index(PART_OF[plain])
-    places = np.array([codes[word] for word in words])
-    return {p: np.flatnonzero(places == i) for i, p in enumerate([*PARTS, UNUSED]) if i in places}
+    parts = {word: known.get(str(word).strip().lower(), "?") for word in dict.fromkeys(words)}
+    for word in (word for word, part in parts.items() if part == "?"):
+        place = where(list(words).index(word))
+        raise InputError(f"{place} has the split {word!r}; use train, val, test or nothing{advice}")
+    named = np.array([parts[word] for word in words], object)
+    return {
+        part: np.flatnonzero(named == part) for part in WORDS if part in {*parts.values()} - {None}
+    }
+
+
+def merged(given: Mapping[str, Parts], advice: str = "keep one") -> Parts:
+    """One split from those that several columns, files or fields give, by their names."""
+    for (first, one), (second, other) in itertools.combinations(given.items(), 2):
+        for a, b in itertools.product(one.keys() & PARTS, other.keys() & PARTS):
+            doubtful = (np.setxor1d if a == b else np.intersect1d)(one[a], other[b])
+            fault = "give different splits" if a == b else "put a node in two parts of the split"
+            require(not len(doubtful), f"{first} and {second} {fault}; {advice}")
+    return {part: nodes for parts in given.values() for part, nodes in parts.items()}
 
 
 def from_fields(
     fields: Mapping[str, Any], size: int, seed: int
-) -> tuple[dict[str, np.ndarray], list[str], list[str]]:
+) -> tuple[Parts, list[str], list[str]]:
     """The split among named arrays, the names that gave it, and what to say of it.
 
     A field is a mask, node numbers, a word for each node, or a mapping of those. Of masks that
     hold several splits, `seed` picks one.
     """
-    split: dict[str, np.ndarray] = {}
-    names: list[str] = []
+    given: dict[str, Parts] = {}
     notes: list[str] = []
     for name, field in fields.items():
         if isinstance(field, Mapping):
-            found, _, more = from_fields(field, size, seed)
+            given[name], _, more = from_fields(field, size, seed)
+            notes = more or notes
         elif part := part_named(name):
-            values, more = np.asarray(validation.on_host(field)), []
+            values = np.asarray(validation.on_host(field))
             if values.ndim == 2 and len(values) == size and (count := values.shape[1]):
                 values = values[:, seed % count]
                 if count > 1:
-                    more = [f"{count} splits given, of which number {seed % count} is used"]
+                    notes = [f"{count} splits given, of which number {seed % count} is used"]
             is_mask = values.shape == (size,) and np.isin(values, (0, 1)).all()
-            found = {part: validation.node_numbers(name, values != 0 if is_mask else values, size)}
+            nodes = validation.node_numbers(name, values != 0 if is_mask else values, size)
+            given[name] = {part: nodes}
         elif _holds_words(name, field, size):
-            found, more = from_words(list(field), f"node {{}} of {name}".format), []
-        else:
-            continue
-        for part in found.keys() & split.keys():
-            same = np.array_equal(np.sort(found[part]), np.sort(split[part]))
-            require(same, f"{name} and {' and '.join(names)} give different splits; keep one")
-        split, names, notes = split | found, names + [name] * bool(found), more or notes
-    return split, names, notes
+            given[name] = from_words(list(field), f"node {{}} of {name}".format)
+    return merged(given), [name for name in given if given[name]], notes
 
 
 def _holds_words(name: str, field: Any, size: int) -> bool:

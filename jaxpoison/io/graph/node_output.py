@@ -93,7 +93,8 @@ def _nodes(graph: Graph, source: Source) -> Table:
     for part, mask in MASKS.items():
         if mask in table.roles:
             cells = table.cells.column(table.roles[mask]).combine_chunks()
-            had, flags = Numbers(table).flags(table.roles[mask]), graph.mask(part)
+            had = Numbers(table).flags(table.roles[mask])
+            flags = np.isin(np.arange(len(grown)), grown.parts()[part])
             spelled = spelled_like(cells, had.astype(np.int8), flags.astype(np.int8))
             grown = grown.with_column(mask, pa.array(spelled))
     grown = grown.with_column("injected", pa.array(graph.mask("idx_injected").astype(np.int8)))

@@ -1,18 +1,20 @@
 """Where a graph's tables hold the ids, the labels, the split and the ends of the edges."""
 
+import contextlib
+import dataclasses
+import json
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from jaxpoison._utils.errors import InputError, require
-from jaxpoison._utils.logging import option
+from jaxpoison._utils.errors import InputError, naming, require
 from jaxpoison.graph.data.labels import MISSING, could_be_classes, is_same_partition
 from jaxpoison.graph.data.reading import Reading
-from jaxpoison.graph.data.split import MASKS, WORDS, part_named
+from jaxpoison.graph.data.split import FLAGS, MASKS, PART_OF, Parts, merged, part_named
 from jaxpoison.io.graph.features import is_id_heading
-from jaxpoison.io.tables import files
+from jaxpoison.io.tables import decoding, files, records
 from jaxpoison.io.tables.columns import Schema, compounds, plain
 from jaxpoison.io.tables.numbers import Numbers
 from jaxpoison.io.tables.table import Table, canonical, places
@@ -43,7 +45,6 @@ EDGES = Schema(
 )
 IDS = Schema("", {"id": NODES.names["id"][:5]}, required=("id",))
 SPLIT = Schema("", {**IDS.names, "split": ("split",)}, required=("id",))
-FLAGS = {"", "0", "1", "0.0", "1.0", "true", "false"}
 
 
 def with_headers(nodes: Table, edges: Table) -> tuple[Table, Table]:
@@ -55,7 +56,8 @@ def with_headers(nodes: Table, edges: Table) -> tuple[Table, Table]:
         is_linked = any(pc.index(each, canonical(name[:1])[0]).as_py() >= 0 for each in ends)
         is_given = label[0].as_py().lower() not in MISSING
         is_lone = is_given and pc.index(label[1:], label[0]).as_py() < 0
-        if not is_linked and (is_lone or nodes.starts_with_words()):
+        is_counting = nodes.starts_by_counting() and pc.index(name[1:], name[0]).as_py() >= 0
+        if is_counting or (not is_linked and (is_lone or nodes.starts_with_words())):
             nodes = nodes.under_first_row()
     if edges.is_by_place:
         edges = _with_ends(edges, canonical(nodes.text("id")))
@@ -67,16 +69,19 @@ def _with_ends(edges: Table, ids: pa.ChunkedArray) -> Table:
     if not edges.has_header and len(edges) > 1:
         first = pa.array([edges.text(role)[0].as_py() for role in EDGES.required])
         is_node = pc.is_in(canonical(first), ids).true_count
-        if not is_node and not pc.any(pc.match_substring_regex(first, r"^[\d.]+$")).as_py():
+        are_words = not is_node and not pc.any(pc.match_substring_regex(first, r"^[\d.]+$")).as_py()
+        if are_words or (edges.starts_by_counting() and is_node < 2):
             edges = edges.under_first_row()
+        elif edges.starts_by_counting():
+            # Too many lists of edges begin so for it to be refused.
+            advice = edges.schema.advice(source="0", target="1")
+            note = f"the first row, 0 and 1, read as an edge (for pandas's header, give {advice})"
+            edges = dataclasses.replace(edges, changes=[*edges.changes, note])
     if edges.has_header and edges.spare() and not edges.schema.order:
         named = edges.schema.named(edges.cells.column_names)
-        ends = [
-            i
-            for i in range(edges.cells.num_columns)
-            if i != named.get("weight") and not edges.schema.is_spared(edges.name(i))
-            if pc.all(pc.is_in(canonical(edges.text(i)), ids)).as_py()
-        ]
+        others = [named.get("weight"), *edges.columns_named(edges.schema.ignored)]
+        columns = [i for i in range(edges.cells.num_columns) if i not in others]
+        ends = [i for i in columns if pc.all(pc.is_in(canonical(edges.text(i)), ids)).as_py()]
         if len(ends) == 2:
             return edges.with_roles(**named | {"source": ends[0], "target": ends[1]})
     edges.require_roles()
@@ -91,7 +96,7 @@ def with_id(nodes: Table, edges: Table) -> Table:
         for i in nodes.spare()
         if is_id_heading(headings[i]) or plain(headings[i]) in ("name", "node", "index")
     ]
-    if not rivals or "id" in nodes.schema.headings or nodes.schema.order:
+    if not rivals or nodes.schema.states("id"):
         return nodes
     chunks = [chunk for role in EDGES.required for chunk in edges.text(role).chunks]
     ends = canonical(pc.unique(pa.chunked_array(chunks, pa.string())))
@@ -126,7 +131,14 @@ def other_labels(nodes: Table, real: np.ndarray, reading: Reading) -> list[int]:
     names = {*map(plain, LABELS)} - {"y" if "x" in map(plain, headings) else ""}
     others = [i for i in nodes.spare() if plain(headings[i]) in names]
     classes = {i: cells for i in others if (cells := _as_classes(nodes, i)) is not None}
-    if "label" not in nodes.schema.headings and not nodes.schema.order and not reading.bins:
+    is_stated, beside = nodes.schema.states("label"), nodes.columns_named(["x"])
+    if not is_stated and plain(nodes.name("label")) == "y" and beside:
+        require(
+            pa.types.is_nested(nodes.cells.field(beside[0]).type),
+            f"{nodes.path}: 'y' may be a coordinate, as 'x' is. If it holds the classes, give "
+            f"{nodes.schema.advice(label='y')}; if not, {nodes.schema.advice(label='HEADING')}",
+        )
+    if not (is_stated or reading.bins):
         own = nodes.text("label").to_numpy()[real]
         rivals = [i for i, cells in classes.items() if not is_same_partition(own, cells[real])]
         choices = [headings[i] for i in (nodes.roles["label"], *rivals)]
@@ -140,8 +152,7 @@ def other_labels(nodes: Table, real: np.ndarray, reading: Reading) -> list[int]:
 
 def with_split(nodes: Table) -> Table:
     """With the split's column, or its masks, under whatever headings they have."""
-    headings, schema = nodes.cells.column_names, nodes.schema
-    nodes = nodes.with_split_column()
+    headings, nodes = nodes.cells.column_names, nodes.with_split_column()
     masks = {
         MASKS[part]: i
         for i in reversed(nodes.spare())
@@ -149,35 +160,73 @@ def with_split(nodes: Table) -> Table:
         if set(pc.unique(pc.utf8_lower(nodes.text(i))).to_pylist()) <= FLAGS
     }
     # A heading such as "test" or "valid" may as well be a feature's.
-    bare = {mask: i for mask, i in masks.items() if plain(headings[i]) in sum(WORDS.values(), ())}
-    if bare and "split" in nodes.roles:
+    bare = {mask: i for mask, i in masks.items() if plain(headings[i]) in PART_OF}
+    flags = {
+        m: Numbers(nodes).flags(i) for m, i in {**nodes.roles, **masks}.items() if "_mask" in m
+    }
+    if "split" in nodes.roles:
         parts = {MASKS.get(part): rows for part, rows in nodes.parts().items()}
-        for mask, i in bare.items():
-            if not np.array_equal(np.flatnonzero(Numbers(nodes).flags(i)), parts.get(mask, ())):
+        for mask in bare:
+            if not np.array_equal(np.flatnonzero(flags[mask]), parts.get(mask, ())):
                 del masks[mask]
-    elif "train_mask" not in {*masks, *nodes.roles}:
-        masks = {mask: i for mask, i in masks.items() if mask not in bare}
-    elif bare and _are_doubtful(nodes.with_roles(**masks)):
-        names = {mask: headings[i] for mask, i in bare.items()}
-        raise InputError(
-            f"{nodes.path}: the column {' or '.join(map(repr, names.values()))} may be a mask of "
-            f"the split, or a feature; give {schema.advice(**names)} "
-            f"or {option('keep_columns', [*names.values()])}"
-        )
+    elif "train_mask" not in flags:
+        if named := {mask: i for mask, i in masks.items() if mask not in bare}:
+            raise nodes.doubt("be a mask of a split without training nodes", **named)
+        masks = {}
+    elif bare and (len(flags) < 2 or np.sum([*flags.values()], axis=0).max() > 1):
+        raise nodes.doubt("be a mask of the split", **bare)
     return nodes.with_roles(**masks)
 
 
-def split_files(folder: Path, ids: pa.Array) -> tuple[dict[str, np.ndarray], list[Path]]:
-    """The parts that `split.csv` or a list of ids for each part gives, and those files."""
-    if path := files.find(folder, "split", "splits"):
+def split_of(
+    nodes: Table, ids: pa.Array, folder: Path | None
+) -> tuple[Parts, list[str], list[Path]]:
+    """The given parts, the columns or files that gave them, and those files."""
+    given = {"split": nodes.parts()} if "split" in nodes.roles else {}
+    for part, mask in MASKS.items():
+        if mask in nodes.roles and (flags := Numbers(nodes).flags(nodes.roles[mask])).any():
+            given[mask] = {part: np.flatnonzero(flags)}
+    names, listed, paths = {role: nodes.name(role) for role in given if given[role]}, {}, []
+    with naming(nodes.path):
+        advice = f"leave one out with {nodes.ignoring('HEADING')}"
+        split = merged({f"the column {names[role]!r}": given[role] for role in names}, advice)
+    is_settled = "injected" in nodes.roles or any(map(nodes.schema.states, names))
+    if folder and not (split and is_settled):
+        # Beside a column of the split, a file that gives none is about something else.
+        with contextlib.suppress(*[InputError] * bool(split)):
+            listed, paths = _split_files(folder, ids)
+    read = [path.name for path in paths]
+    both = {f"the column {' and '.join(map(repr, names.values()))}": split, ", ".join(read): listed}
+    advice = f"for the column, give {nodes.advice(**names)}; for the files, "
+    return merged(both, advice + nodes.ignoring(*names.values())), [*names.values(), *read], paths
+
+
+def _split_files(folder: Path, ids: pa.Array) -> tuple[Parts, list[Path]]:
+    """The parts that `split.csv`, `split.json` or a file for each part gives, and those files."""
+    path = files.find(folder, "split", "splits")
+    if (
+        path
+        and path.suffix == ".json"
+        and records.is_record(text := decoding.read_text(path).content)
+    ):
+        lists = whole.items() if isinstance(whole := json.loads(text), dict) else ()
+        tables = {
+            part: Table.of(path, {"id": [*map(str, each)]}, IDS)
+            for key, each in lists
+            if (part := part_named(key)) and each and isinstance(each, list)
+        }
+    elif path:
         table = _headed(Table.read(path, SPLIT), ids).with_split_column()
-        if "split" not in table.roles:
-            raise InputError(f"{path} must have an id and train, val or test in each row")
+        require(
+            "split" in table.roles, f"{path} must have an id and train, val or test in each row"
+        )
         nodes = _listed_nodes(table, ids)
         return {part: nodes[rows] for part, rows in table.parts().items()}, [path]
-    paths = files.part_files(folder, loosely=False)
-    tables = {part: _headed(Table.read(path, IDS), ids) for part, path in paths.items()}
-    return {part: _listed_nodes(table, ids) for part, table in tables.items()}, [*paths.values()]
+    else:
+        paths = files.part_files(folder, loosely=False)
+        tables = {part: _headed(Table.read(path, IDS), ids) for part, path in paths.items()}
+    parts = {part: _listed_nodes(table, ids) for part, table in tables.items()}
+    return parts, [*dict.fromkeys(table.path for table in tables.values())]
 
 
 def _headed(table: Table, ids: pa.Array) -> Table:
@@ -193,10 +242,17 @@ def _listed_nodes(table: Table, ids: pa.Array) -> np.ndarray:
     return nodes
 
 
-def _are_doubtful(nodes: Table) -> bool:
-    """Whether the masks may be features: there is only one, or they overlap."""
-    flags = [Numbers(nodes).flags(nodes.roles[m]) for m in MASKS.values() if m in nodes.roles]
-    return len(flags) < 2 or np.sum(flags, axis=0).max() > 1
+def with_feature_table(nodes: Table, ids: pa.Array, path: Path) -> Table:
+    """With the columns of a table such as `features.csv`, which has a row for each id."""
+    table = Table.read(path, IDS)
+    require(
+        table.has_header and len(table) == len(ids) and (places(ids, table.text("id")) >= 0).all(),
+        f"{path} must have a column 'id' and a row for each node; if it is not needed, rename it",
+    )
+    cells, table = nodes.cells, table.rows(places(ids, table.text("id")))
+    for i in sorted({*table.spare()} - {*table.columns_named(cells.column_names)}):
+        cells = cells.append_column(table.name(i), table.text(i))
+    return dataclasses.replace(nodes, cells=cells)
 
 
 def _counts_rows(nodes: Table, column: int) -> bool:

@@ -15,7 +15,7 @@ from jaxpoison._utils.logging import counted, listed, option, unread
 from jaxpoison.graph.data.graph import Graph
 from jaxpoison.graph.data.raw import RawGraph
 from jaxpoison.graph.data.reading import Reading
-from jaxpoison.graph.data.split import MASKS, PARTS
+from jaxpoison.graph.data.split import PARTS
 from jaxpoison.io.graph import node_roles
 from jaxpoison.io.graph.feature_lists import FeatureLists
 from jaxpoison.io.graph.features import Block, Features, sparse_columns
@@ -80,7 +80,7 @@ def from_frames(
 
 def _schemas(nodes: Stated, edges: Stated, reading: Reading) -> tuple[Schema, Schema]:
     ignored = reading.ignore_columns
-    return NODES.stating(nodes, ignored + reading.keep_columns), EDGES.stating(edges, ignored)
+    return NODES.stating(nodes, ignored, reading.keep_columns), EDGES.stating(edges, ignored)
 
 
 def _graph(folder: Path | None, nodes: Table, edges: Table, seed: int, reading: Reading) -> Graph:
@@ -88,10 +88,17 @@ def _graph(folder: Path | None, nodes: Table, edges: Table, seed: int, reading: 
     require(len(edges), f"{edges.path} holds no edge")
     nodes, edges = node_roles.with_headers(nodes, edges)
     nodes = node_roles.with_split(node_roles.with_id(nodes, edges))
-    ids, headings = _ids(nodes), nodes.cells.column_names
+    ids = _ids(nodes)
     edges, ends = _ends(edges, ids, nodes.path.name)
-    numbers, labels = Numbers(nodes), nodes.text("label").to_numpy()
-    split, split_names, paths = _split(folder, numbers, ids)
+    split, split_names, paths = node_roles.split_of(nodes, ids, folder)
+    path = folder and files.find(folder, "features", "node_features")
+    if path and files.suffix_of(path) in files.TABLES:
+        nodes, paths = node_roles.with_feature_table(nodes, ids, path), [*paths, path]
+    numbers, labels, headings = (
+        Numbers(nodes),
+        nodes.text("label").to_numpy(),
+        nodes.cells.column_names,
+    )
     injected = _injected(numbers, labels, split)
     lists, matrices = None, []
     path = folder and files.feature_file(edges.path)
@@ -135,7 +142,7 @@ def _graph(folder: Path | None, nodes: Table, edges: Table, seed: int, reading: 
         categories=found.categories,
         ignored=reading.ignore_columns,
         roles={
-            **{role: [headings[nodes.roles[role]]] for role in NODES.required},
+            **{r: [nodes.name(r)] for r in (*NODES.required, "injected") if r in nodes.roles},
             "split": split_names,
             "features": [lists.path.name] if lists else [],
         },
@@ -184,22 +191,6 @@ def _ends(edges: Table, ids: pa.Array, nodes_name: str) -> tuple[Table, np.ndarr
     return edges, numbers
 
 
-def _split(
-    folder: Path | None, numbers: Numbers, ids: pa.Array
-) -> tuple[dict[str, np.ndarray], list[str], list[Path]]:
-    """The given parts, the columns or files that gave them, and those files."""
-    nodes = numbers.table
-    split = nodes.parts() if "split" in nodes.roles else {}
-    for part, mask in MASKS.items():
-        if mask in nodes.roles and (flags := numbers.flags(nodes.roles[mask])).any():
-            split[part] = np.flatnonzero(flags)
-    if folder and not split:
-        split, paths = node_roles.split_files(folder, ids)
-        return split, [path.name for path in paths], paths
-    roles = [role for role in ("split", *MASKS.values()) if role in nodes.roles]
-    return split, [nodes.name(role) for role in roles], []
-
-
 def _injected(numbers: Numbers, labels: np.ndarray, split: dict[str, np.ndarray]) -> np.ndarray:
     nodes = numbers.table
     if "injected" not in nodes.roles:
@@ -212,7 +203,7 @@ def _injected(numbers: Numbers, labels: np.ndarray, split: dict[str, np.ndarray]
     for row in rows[:1]:
         raise InputError(
             f"{nodes.where(row)} is marked as injected, but is no training node; "
-            "if that column is a feature, give it another name"
+            f"if that column is a feature, give {option('keep_columns', nodes.name('injected'))}"
         )
     return flags
 
@@ -228,7 +219,7 @@ def _features(numbers: Numbers, real: np.ndarray, reading: Reading, only_kept: b
             try:
                 found.read(column, column in kept)
             except InputError as error:
-                leave = option("ignore_columns", [*reading.ignore_columns, heading])
+                leave = nodes.ignoring(heading)
                 raise InputError(f"{error}. Or leave the column out with {leave}") from error
     return found
 

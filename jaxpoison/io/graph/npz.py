@@ -1,5 +1,6 @@
 """Graphs as `.npz` files of CSR parts."""
 
+import zipfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -19,10 +20,9 @@ from jaxpoison.graph.data.split import PARTS, from_fields, part_named
 FORMAT_VERSION = 1
 MOST_GIB = 8
 CSR_PARTS = ("data", "indices", "indptr", "shape")
-KEYS = {
-    *(f"{matrix}_{part}" for matrix in ("adj", "attr") for part in CSR_PARTS),
-    *("attr_matrix", "labels", "idx_injected", "format_version", "split"),
-}
+DENSE = ("attr_matrix", "features", "feat", "x")
+KEYS = {f"{matrix}_{part}" for matrix in ("adj", "attr") for part in CSR_PARTS}
+KEYS |= {"labels", "idx_injected", "format_version", "split"}
 
 
 def is_npz(path: Path) -> bool:
@@ -35,10 +35,13 @@ def read(
 ) -> Graph:
     """The graph in `path`. `seed` draws whichever parts of the split the file lacks."""
     with naming(path):
-        arrays = read_arrays(path, keys := _Keys(), MOST_GIB)
-        require_version(arrays, FORMAT_VERSION)
+        require_version(read_arrays(path, {"format_version"}), FORMAT_VERSION)
+        with zipfile.ZipFile(path) as archive:
+            keys = [Path(name).stem for name in archive.namelist()]
+        dense = [key for key in DENSE if key in keys and "attr_data" not in keys][:1]
+        arrays = read_arrays(path, {*KEYS, *dense, *filter(part_named, keys)}, MOST_GIB)
         adjacency = _matrix(arrays, "adj", "adjacency")
-        features: Any = arrays.get("attr_matrix")
+        features: Any = arrays[dense[0]] if dense else None
         if any(f"attr_{part}" in arrays for part in CSR_PARTS):
             features = _matrix(arrays, "attr", "features")
         require("labels" in arrays, "it lacks labels")
@@ -52,19 +55,8 @@ def read(
         split, names, notes = from_fields(fields, adjacency.shape[0], seed)
         rest = {"subject": path, "reading": reading, "split": split, "roles": {"split": names}}
         rest |= {"injected": arrays.get("idx_injected", ()), "ours": "format_version" in arrays}
-        rest |= {"changes": notes + unread("field", keys.refused)}
+        rest |= {"changes": notes + unread("field", [key for key in keys if key not in arrays])}
         return Graph.of(RawGraph.of_matrices(adjacency, features, arrays["labels"], **rest), seed)
-
-
-class _Keys:
-    """The keys to read, as a container. It notes the others that it is asked about."""
-
-    refused: tuple[object, ...] = ()
-
-    def __contains__(self, key: object) -> bool:
-        is_wanted = key in KEYS or bool(part_named(key))
-        self.refused += (key,) * (not is_wanted)
-        return is_wanted
 
 
 def _matrix(arrays: Mapping[str, np.ndarray], prefix: str, name: str) -> sp.csr_array:

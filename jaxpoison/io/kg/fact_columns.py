@@ -13,7 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from jaxpoison._utils.errors import InputError, require
-from jaxpoison._utils.logging import counted, listed, option
+from jaxpoison._utils.logging import counted, option
+from jaxpoison.graph.data.split import NO, YES
 from jaxpoison.io.tables.columns import Schema, compounds, plain
 from jaxpoison.io.tables.table import Table, canonical
 
@@ -33,16 +34,19 @@ FACTS = Schema(
         ),
         "tail": (*_TAILS, "tail_label", *compounds([*_TAILS, "y", "end"], "id", "name")),
         "truth": ("truth", "is_true"),
+        "negated": ("negated", "is_negated", "is_false"),
         "split": ("split",),
-        "head_type": compounds([*_HEADS, "x"], *_KINDS),
-        "tail_type": compounds([*_TAILS, "y"], *_KINDS),
+        "head_type": compounds([*_HEADS, "x"], *_KINDS, "ns", "namespace"),
+        "tail_type": compounds([*_TAILS, "y"], *_KINDS, "ns", "namespace"),
     },
     required=("head", "relation", "tail"),
     examples=("head,relation,tail", "head_type,head,relation,tail_type,tail"),
 )
 TYPES = ("head_type", "tail_type")
-TRUE = ("1", "+1", "1.0", "true", "t", "yes", "y", "pos", "positive")
-FALSE = ("-1", "-1.0", "0", "0.0", "false", "f", "no", "n", "neg", "negative")
+REFUTED = ("refutes", "refuted", "incorrect")
+TRUE = (*YES, "+1", "pos", "positive", "supports", "supported", "correct")
+FALSE = (*NO, *REFUTED, "-1", "-1.0", "neg", "negative")
+DENYING = re.compile("neg|false|fake|wrong|incorrect|invalid|corrupt|refuted|^(is)?not")
 TRUTH_HEADINGS = ("label", "y", "true", "correct", "valid", "isvalid", "class", "gold", "positive")
 SAMPLE = 100_000  # rows from which the columns' order is told
 # In fewer facts, the counts of names say little.
@@ -59,26 +63,27 @@ def assign_roles(tables: dict[str, Table]) -> None:
         tables |= {part: t.with_roles(**roles) for part, t in tables.items() if t.is_by_place}
         train = tables["train"]
     is_unsure = not (train.has_header or train.schema.order) and len(train) > 5 * FEWEST
-    if is_unsure and _starts_apart(train):
+    if (is_unsure and _starts_apart(train)) or train.starts_by_counting():
         first = {role: train.text(role)[0].as_py() for role in FACTS.required}
+        cause = "names that appear nowhere else" if _starts_apart(train) else "pandas's headings"
         raise InputError(
-            f"{train.where(0)} has names that appear nowhere else. If it is a header, give "
+            f"{train.where(0)} has {cause}. If it is a header, give "
             f"{train.schema.advice(**first)}; if it is a fact, {train.own_order()}"
         )
 
 
 def true_rows(table: Table) -> np.ndarray:
     """A mask. A row that says nothing is true."""
-    if "truth" not in table.roles:
-        return np.ones(len(table), bool)
-    cells = pc.utf8_lower(table.text("truth"))
-    if (row := pc.index(pc.is_in(cells, pa.array(["", *TRUE, *FALSE])), False).as_py()) >= 0:
-        heading = table.name("truth")
-        raise InputError(
-            f"{table.where(row)} has the truth {cells[row].as_py()!r}; use 1 and -1, or true and "
-            f"false. If the column means something else, give {table.ignoring(heading)}"
-        )
-    return ~pc.is_in(cells, pa.array(FALSE)).to_numpy()
+    is_true = np.ones(len(table), bool)
+    for role in table.roles.keys() & {"truth", "negated"}:
+        cells = pc.utf8_lower(table.text(role))
+        if (row := pc.index(pc.is_in(cells, pa.array(["", *TRUE, *FALSE])), False).as_py()) >= 0:
+            raise InputError(
+                f"{table.where(row)} has the truth {cells[row].as_py()!r}; use 1 and -1, or true "
+                f"and false. If it means something else, give {table.ignoring(table.name(role))}"
+            )
+        is_true &= ~pc.is_in(cells, pa.array(FALSE if role == "truth" else TRUE)).to_numpy()
+    return is_true
 
 
 def _starts_apart(table: Table) -> bool:
@@ -94,7 +99,7 @@ def _with_header(table: Table, tops: list[list[str]]) -> Table:
     first = [table.text(role)[0].as_py() for role in FACTS.required]
     is_known = any(len(first[i]) > 2 for i in FACTS.named(first).values()) and len(table) >= FEWEST
     is_header = is_known or tops.count(first) > 1 or table.starts_with_words()
-    return table.under_first_row() if is_header else table
+    return table.under_first_row() if is_header or table.starts_by_counting() else table
 
 
 def _with_others(table: Table) -> Table:
@@ -102,23 +107,20 @@ def _with_others(table: Table) -> Table:
     table, headings = table.with_split_column(), table.cells.column_names
     for column in table.spare():
         values = {value.lower() for value in table.few_values(column, 8)}
-        if "truth" in table.roles or not values - {""} or not values <= {"", *TRUE, *FALSE}:
+        is_truth = values <= {"", *TRUE, *FALSE} or values & {*REFUTED}
+        if "truth" in table.roles or not values - {""} or not is_truth:
             continue
-        heading = headings[column]
-        if not table.has_header or plain(heading) in TRUTH_HEADINGS:
+        if not table.has_header or plain(headings[column]) in TRUTH_HEADINGS:
             table = table.with_roles(truth=column)
+        elif DENYING.search(plain(headings[column])) and values & {*TRUE}:
+            raise table.doubt("say which facts are false", negated=column)
         elif values & {*FALSE} and values & {*TRUE}:
-            raise InputError(
-                f"{table.path}: the column {heading!r} may say which facts are true. If so, give "
-                f"{table.advice(truth=heading)}; if not, {table.ignoring(heading)}"
-            )
+            raise table.doubt("say which facts are true", truth=column)
     table.require_roles()
-    kinds = [headings[i] for i in table.spare() if re.search("|".join(_KINDS), plain(headings[i]))]
+    kinds = [i for i in table.spare() if re.search("|".join(_KINDS), plain(headings[i]))]
     if len(kinds) == 2 and not table.roles.keys() & {*TYPES} and table.has_numbers("head"):
-        raise InputError(
-            f"{table.path}: the columns {listed(kinds)} may tell apart entities of one number. If "
-            f"so, give {table.advice(head_type=kinds[0], tail_type=kinds[1])}; "
-            f"if not, {table.ignoring(*kinds)}"
+        raise table.doubt(
+            "tell apart entities of one number", head_type=kinds[0], tail_type=kinds[1]
         )
     return table
 
@@ -173,24 +175,18 @@ def entities(tables: dict[str, Table], used: np.ndarray) -> Names:
     cells, types = found.names.take(pairs // len(kinds)), kinds.take(pairs % len(kinds))
     if len(pairs) == len(found.names):
         return found._replace(types=types)
-    _require_apart(tables["train"], cells.take(np.flatnonzero(np.diff(pairs // len(kinds)) == 0)))
+    shared, train = cells.take(np.flatnonzero(np.diff(pairs // len(kinds)) == 0)), tables["train"]
+    # A number with two types is taken as two entities. For a word, the user must say.
+    are_numbers = pc.all(pc.match_substring_regex(shared, r"^\d+(\.0+)?$")).as_py()
+    if not (are_numbers or train.schema.states(TYPES[0])):
+        meaning = f"make two entities of {shared[0].as_py()!r}, which has two types"
+        raise train.doubt(meaning, **{role: train.roles[role] for role in TYPES})
     names = pc.binary_join_element_wise(types, cells, ":")
     order = pc.sort_indices(names).to_numpy()
     every = np.zeros_like(found.ids)
     every[:, used] = np.argsort(order)[places.reshape(ids.shape)]
     changes = [*found.changes, "entities named type:id"]
     return Names(names.take(order), every, cells.take(order), types.take(order), changes)
-
-
-def _require_apart(table: Table, shared: pa.Array) -> None:
-    """A number with two types is taken as two entities. For a word, the user must say."""
-    headings = {role: table.name(role) for role in TYPES}
-    is_stated = TYPES[0] in (*table.schema.order, *table.schema.headings)
-    require(
-        is_stated or pc.all(pc.match_substring_regex(shared, r"^\d+(\.0+)?$")).as_py(),
-        f"{table.path}: {shared[0].as_py()!r} has two types. If it is two entities, give "
-        f"{table.advice(**headings)}; if it is one, {table.ignoring(*headings.values())}",
-    )
 
 
 def named(tables: dict[str, Table], used: np.ndarray, *roles: str) -> Names:

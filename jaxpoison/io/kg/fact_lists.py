@@ -1,6 +1,6 @@
 """Facts from Python objects: lists, arrays, data frames and PyKEEN's factories, and back."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -94,9 +94,12 @@ def _as_frame(facts: Any) -> Any:
     require(not isinstance(facts, str | Path), "it is a path; give that to datasets.load")
     rows = getattr(facts, "triples", facts)
     rows = rows.tolist() if hasattr(rows, "tolist") else list(rows)
+    if rows and all(isinstance(row, Mapping) for row in rows):
+        keys = dict.fromkeys(key for row in rows for key in row)
+        return {str(key): [_text(row.get(key)) for row in rows] for key in keys}
     width = max(len(rows[0]) if rows and hasattr(rows[0], "__len__") else 0, 3)
     for number, row in enumerate(rows):
-        if isinstance(row, str) or not hasattr(row, "__len__") or len(row) != width:
+        if isinstance(row, str | Mapping) or not hasattr(row, "__len__") or len(row) != width:
             raise InputError(f"row {number + 1} is not a (head, relation, tail): {row!r:.80}")
     columns = ([_text(row[i]) for row in rows] for i in range(width))
     return {str(i): pa.array(column, pa.string()) for i, column in enumerate(columns)}

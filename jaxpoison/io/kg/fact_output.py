@@ -76,7 +76,7 @@ def _write(
     if own is not None and own.types is not None:
         values |= dict(zip(TYPES, map(own.types.take, (heads, tails)), strict=True))
     # New rows copy their truth and their split from the first true row and the first training row.
-    like: dict[str, Any] = {"truth": np.flatnonzero(true_rows(table))}
+    like: dict[str, Any] = dict.fromkeys(["truth", "negated"], np.flatnonzero(true_rows(table)))
     if len(added) and "split" in table.roles:
         like["split"] = table.parts().get("idx_train", [])
     for role in like.keys() & table.roles.keys():

@@ -119,13 +119,12 @@ def _given(tables: Mapping[str, Table], true: Mapping[str, np.ndarray]) -> Rows:
 
 def _refuse_lone_relations(train: Table, relations: int, facts: int) -> None:
     schema = train.schema
-    is_stated = schema.order or "relation" in schema.headings
     same, other = train.own_order(), "state the columns' order"
     if not train.is_by_place:
         same = schema.advice(relation=train.name("relation"))
         other = f"give {schema.advice(relation='HEADING')}"
     require(
-        is_stated or relations < max(facts / 2, FEWEST),
+        schema.states("relation") or relations < max(facts / 2, FEWEST),
         f"{train.path}: its {facts:,} facts have {relations:,} relations. If another column holds "
         f"the relations, {other}; if this one does, give {same}",
     )

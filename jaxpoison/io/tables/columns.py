@@ -7,9 +7,11 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from jaxpoison._utils.errors import InputError, require
 from jaxpoison._utils.logging import listed, option
+from jaxpoison.graph.data.reading import columns_option
 
 Stated = str | Sequence[str] | Mapping[str, str] | None
 REST, IGNORED = "...", "-"
+OURS = "jaxpoison_"  # before the heading of a column that we add, if the user has one of its name
 # What pandas and R call a column without a heading, and what we call a skipped one.
 UNNAMED = re.compile(r"(unnamed\d*)?")
 
@@ -34,7 +36,7 @@ class Schema:
         examples: orders that a table without a header may have.
         order: the role of each column, if the user has stated it.
         headings: the heading of each role, as far as the user has stated it.
-        spared: headings that the user has put to another use.
+        ignored, kept: the headings that the user wants left unread, and read as features.
     """
 
     option: str
@@ -43,11 +45,16 @@ class Schema:
     examples: Sequence[str] = ()
     order: Sequence[str] = ()
     headings: Mapping[str, str] = dataclasses.field(default_factory=dict)
-    spared: Sequence[str] = ()
+    ignored: Sequence[str] = ()
+    kept: Sequence[str] = ()
 
-    def stating(self, stated: Stated, spared: Sequence[str] = ()) -> "Schema":
+    @property
+    def spared(self) -> list[str]:
+        return [*self.ignored, *self.kept]
+
+    def stating(self, stated: Stated, ignored: Sequence[str], kept: Sequence[str] = ()) -> "Schema":
         """With "head,tail,relation" as the order, or "id=paper,label=venue" as the headings."""
-        schema = dataclasses.replace(self, spared=spared)
+        schema = dataclasses.replace(self, ignored=ignored, kept=kept)
         if not stated:
             return schema
         items = [each.strip() for each in stated.split(",")] if isinstance(stated, str) else stated
@@ -66,13 +73,13 @@ class Schema:
 
     def advice(self, **headings: str) -> str:
         """The option that states `headings` beside those that are stated already."""
-        return option(self.option, [f"{k}={v}" for k, v in {**self.headings, **headings}.items()])
+        return columns_option(self.option, map("=".join, {**self.headings, **headings}.items()))
+
+    def states(self, role: str) -> bool:
+        return role in (*self.order, *self.headings)
 
     def is_header(self, cells: Sequence[str]) -> bool:
         return {*self.required, *self.headings} <= set(self.named(cells))
-
-    def is_spared(self, heading: str) -> bool:
-        return plain(heading) in map(plain, self.spared)
 
     def roles(self, first: Sequence[str]) -> dict[str, int]:
         """Each role's column, given the first row: by its headings, or else by place."""
@@ -88,7 +95,7 @@ class Schema:
         if not self.order and (self.headings or is_faulty or len(first) < len(self.required)):
             raise self.unknown(first)
         order, added = list(self.order or self.required), {}
-        if self.order and first[-1] == "injected":
+        if self.order and first[-1].removeprefix(OURS) == "injected":
             # A table that we wrote has gained columns since its order was stated.
             added = {role: named[role] for role in ("split", "injected") if role in named}
             added = {role: place for role, place in added.items() if role not in order}
@@ -113,7 +120,7 @@ class Schema:
         for name in self.spared:
             places.pop(plain(name), None)
         for role, names in self.names.items():
-            columns = [places[plain(name)] for name in names if plain(name) in places]
+            columns = [places[n] for n in map(plain, (OURS + role, *names)) if n in places]
             free = [column for column in columns if column not in roles.values()]
             if free and role not in self.headings:
                 roles[role] = free[0]

@@ -71,7 +71,7 @@ def part_files(folder: Path, loosely: bool) -> dict[str, Path]:
 def lone_table(folder: Path) -> Path | None:
     """The folder's table of facts: one that is named so, or its only one."""
     tables = [p for p in folder.glob("[!.]*") if p.name.lower().endswith(suffix_of(p))]
-    tables = [p for p in tables if not stem_of(p).startswith(("readme", "license"))]
+    tables = [p for p in tables if not re.match(r"readme|license|result\.json$", p.name.lower())]
     return find_first(folder, ("triples", "facts")) or (tables[0] if len(tables) == 1 else None)
 
 

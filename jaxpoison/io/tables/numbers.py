@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from jaxpoison._utils.errors import InputError
 from jaxpoison.graph.data.labels import MISSING
+from jaxpoison.graph.data.split import FLAGS, YES
 from jaxpoison.graph.data.validation import LARGEST_VALUE
 from jaxpoison.io.tables.table import NUMBER, Table
 
@@ -48,6 +49,9 @@ class Numbers:
         return values
 
     def flags(self, column: int) -> np.ndarray:
+        cells = pc.utf8_lower(self.table.text(column))
+        if {*pc.unique(cells).to_pylist()} <= FLAGS:
+            return pc.is_in(cells, pa.array(YES)).to_numpy()
         values: Any = self.read(column)
         return np.nan_to_num(values) != 0
 

@@ -1,8 +1,8 @@
-"""N-Triples and Turtle. Each name is an RDF term as N-Triples spells it."""
+"""N-Triples, N-Quads and Turtle. Each name is an RDF term as N-Triples spells it."""
 
-import dataclasses
+import functools
 import re
-from collections.abc import Mapping
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote
@@ -12,51 +12,45 @@ import pyarrow as pa
 from jaxpoison._utils.errors import InputError, require
 from jaxpoison.io.tables.text import open_output
 
-SUFFIXES = (".nt", ".ttl")
+SUFFIXES = (".nt", ".ttl", ".nq")
 TRIPLE = re.compile(r'\s*(<\S+:\S*>|_:\S+)\s+<\S+:\S*>\s+(<\S+:\S*>|_:\S+|".*)\s*\.\s*')
 # RDF has no literal as a subject, so an added fact with one names it by an IRI.
 LITERAL = "<urn:jaxpoison:literal:"
 BASE = "file:///"
 
 
-@dataclasses.dataclass(frozen=True)
-class Syntax:
-    is_turtle: bool
-    prefixes: Mapping[str, str]
+def _write(form: Any, prefixes: dict[str, str], path: Path, cells: pa.Table, _: bool) -> None:
+    import pyoxigraph as ox
 
-    def write(self, path: Path, cells: pa.Table, has_header: bool) -> None:
-        import pyoxigraph as ox
-
-        lines = (
-            f"{LITERAL + quote(s, safe='') + '>' if s[0] == chr(34) else s} {p} {o} .\n"
-            for s, p, o in zip(*(column.to_pylist() for column in cells.columns), strict=True)
-        )
-        triples = ox.parse("".join(lines), ox.RdfFormat.N_TRIPLES)
-        form = ox.RdfFormat.TURTLE if self.is_turtle else ox.RdfFormat.N_TRIPLES
-        with open_output(path) as stream:
-            stream.write(ox.serialize(triples, format=form, prefixes=dict(self.prefixes)))
+    lines = (
+        f"{LITERAL + quote(s, safe='') + '>' if s[0] == chr(34) else s} {' '.join(rest)} .\n"
+        for s, *rest in zip(*(c.fill_null("").to_pylist() for c in cells.columns), strict=True)
+    )
+    quads = ox.parse("".join(lines), ox.RdfFormat.N_QUADS)
+    with open_output(path) as stream:
+        stream.write(ox.serialize(quads, format=form, prefixes=prefixes))
 
 
-def read(content: str, name: str, is_turtle: bool) -> tuple[pa.Table, Syntax]:
-    """Subjects, predicates and objects. `name` tells the file's blank nodes from another's."""
+def read(content: str, name: str, suffix: str) -> tuple[pa.Table, Callable[..., None]]:
+    """The terms, and their writer. `name` tells the file's blank nodes from another's."""
     import pyoxigraph as ox
 
     unnamed: dict[str, str] = {}
 
     def spelled(term: Any) -> str:
         require(not isinstance(term, ox.Triple), "it holds a triple about a triple")
-        text = str(term)
+        text = "" if isinstance(term, ox.DefaultGraph) else str(term)
         # The parser gives each [] a random name, which would change the split at every reading.
-        if is_turtle and re.fullmatch("_:[0-9a-f]{24,32}", text):
+        if suffix == ".ttl" and re.fullmatch("_:[0-9a-f]{24,32}", text):
             return unnamed.setdefault(text, f"_:{re.sub('[^a-zA-Z0-9]', '_', name)}_{len(unnamed)}")
         return unquote(text[len(LITERAL) : -1]) if text.startswith(LITERAL) else text
 
-    form = ox.RdfFormat.TURTLE if is_turtle else ox.RdfFormat.N_TRIPLES
+    form: Any = ox.RdfFormat.from_extension(suffix[1:] if suffix in SUFFIXES else "nt")
+    names = ["subject", "predicate", "object"] + ["graph_name"] * form.supports_datasets
     parser = ox.parse(content, form, base_iri=BASE)
     try:
-        terms = [spelled(t) for q in parser for t in (q.subject, q.predicate, q.object)]
+        terms = [spelled(getattr(quad, name)) for quad in parser for name in names]
     except SyntaxError as error:
         raise InputError(f"it is not valid {form.name}: {error.msg}") from error
-    columns = [pa.array(terms[i::3], pa.string()) for i in range(3)]
-    cells = pa.table(columns, names=["subject", "predicate", "object"])
-    return cells, Syntax(is_turtle, parser.prefixes)
+    columns = {name: pa.array(terms[i :: len(names)], pa.string()) for i, name in enumerate(names)}
+    return pa.table(columns), functools.partial(_write, form, parser.prefixes)

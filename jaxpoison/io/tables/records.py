@@ -1,6 +1,7 @@
 """JSON Lines: an object, or a list, on each line."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from jaxpoison._utils.errors import InputError, require
 from jaxpoison.io.tables.text import open_output
 
 SUFFIXES = (".jsonl", ".ndjson", ".json")
+ONE_ARRAY = "it is one JSON array; save one row on each line, as to_json(lines=True) does in pandas"
 
 
 def is_record(line: str) -> bool:
@@ -22,6 +24,7 @@ def is_record(line: str) -> bool:
 
 def read(content: str) -> tuple[pa.Table, np.ndarray]:
     """The columns, and each row's line. Arrow's reader would rewrite dates and refuse mixed ids."""
+    require(not re.match(r"\s*\[\s*[\[{]", content), ONE_ARRAY)
     lines = {number: line for number, line in enumerate(content.split("\n"), 1) if line.strip()}
     rows = [*map(_record, lines, lines.values())]
     names = dict.fromkeys(name for row in rows for name in row)

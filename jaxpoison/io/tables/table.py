@@ -13,8 +13,9 @@ from jaxpoison._utils.errors import InputError, naming, require
 from jaxpoison._utils.logging import counted, listed, option
 from jaxpoison._utils.memory import require_room
 from jaxpoison.graph.data import split
+from jaxpoison.graph.data.reading import columns_option
 from jaxpoison.io.tables import decoding, files, rdf, records, text
-from jaxpoison.io.tables.columns import IGNORED, Schema, plain
+from jaxpoison.io.tables.columns import IGNORED, OURS, Schema, plain
 
 NUMBER = r"^[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?$"
 SAMPLE_ROWS = 200  # enough to rule most columns out of a role
@@ -46,8 +47,8 @@ class Table:
             head, encoding = text.first_lines(found), found.encoding
             start = next((line for line in head if line.strip() and line[0] != "#"), "")
             if suffix in rdf.SUFFIXES or rdf.TRIPLE.fullmatch(start):
-                cells, syntax = rdf.read(found.content, path.name, suffix == ".ttl")
-                return dataclasses.replace(cls.of(path, cells, schema), writer=syntax.write)
+                cells, writer = rdf.read(found.content, path.name, suffix)
+                return dataclasses.replace(cls.of(path, cells, schema), writer=writer)
             if suffix in records.SUFFIXES or records.is_record(start):
                 cells, lines = records.read(found.content)
                 cells = cells if len(lines) else cls.blank(path, schema.required).cells
@@ -75,7 +76,11 @@ class Table:
     def of(cls, path: Path, frame: Any, schema: Schema) -> Self:
         """From a data frame of pandas, Polars or Arrow. `path` is what errors call it."""
         try:
-            cells = pa.table(frame)
+            # Arrow drops a pandas index that counts the rows, even a named one.
+            has_index = getattr(getattr(frame, "index", None), "name", None)
+            cells = (
+                pa.Table.from_pandas(frame, preserve_index=True) if has_index else pa.table(frame)
+            )
         except (pa.ArrowException, TypeError, ValueError) as error:
             raise InputError(f"it is not a table with one type in each column ({error})") from error
         unnamed = [name for name in cells.column_names if name.startswith("__index_level_")]
@@ -87,7 +92,8 @@ class Table:
     @classmethod
     def blank(cls, path: Path, roles: Sequence[str], *others: str) -> Self:
         """A text table without rows, with a column for each role and then for each of `others`."""
-        cells = pa.table([pa.array([], pa.string())] * len([*roles, *others]), [*roles, *others])
+        names = [*(_own_heading(role, others) for role in roles), *others]
+        cells = pa.table([pa.array([], pa.string())] * len(names), names)
         dialect = text.Dialect("\t" if path.suffix == ".tsv" else ",")
         return cls(path, cells, {role: i for i, role in enumerate(roles)}, dialect, False)
 
@@ -140,7 +146,7 @@ class Table:
         return option(self.schema.option, sorted(self.schema.required, key=self.roles.__getitem__))
 
     def ignoring(self, *headings: str) -> str:
-        return option("ignore_columns", [*self.schema.spared, *headings])
+        return columns_option("ignore_columns", [*self.schema.ignored, *headings])
 
     def few_values(self, column: int, most: int) -> list[str]:
         """The column's distinct cells, or none if there are more than `most`."""
@@ -165,6 +171,11 @@ class Table:
         )
         return len(self) > 5 and any(map(self.has_numbers, pc.indices_nonzero(is_word).to_pylist()))
 
+    def starts_by_counting(self) -> bool:
+        """Whether the first row is 0, 1 and so on, as pandas heads columns that have no names."""
+        is_open = self.dialect and len(self) > 1 and not (self.has_header or self.schema.order)
+        return bool(is_open) and self._first_row() == [*map(str, range(self.cells.num_columns))]
+
     def under_first_row(self) -> Self:
         """With its first row as its header."""
         return dataclasses.replace(
@@ -177,22 +188,48 @@ class Table:
 
     def with_split_column(self) -> Self:
         """With the role "split" on the column that holds a split's words, whatever its heading."""
+        if self.schema.states("split"):
+            return self
+        for i in self.columns_named(["split", "fold", "partition", "subset"]):
+            is_free = i == self.roles.get("split") or (
+                "split" not in self.roles and i in self.spare()
+            )
+            if is_free and {*self.few_values(i, 4)} - {""} == {*split.NUMBERED}:
+                raise self.doubt("hold 0, 1 and 2 for train, val and test", split=i)
         if "split" in self.roles:
             return self
-        worded = [i for i in self.spare() if not self._starts_with_number(i)]
         most, is_part = len(split.PART_OF), split.part_named(files.stem_of(self.path)) is not None
-        found = [i for i in worded if split.are_words(self.few_values(i, most), is_part)]
+        words = {
+            i: self.few_values(i, most) for i in self.spare() if not self._starts_with_number(i)
+        }
+        found = [i for i in words if split.are_words(words[i], is_part)]
         require(
             len(found) < 2,
             f"{self.path}: more than one column holds a split; give "
             + " or ".join(self.advice(split=self.name(i)) for i in found),
         )
+        for i in found if self.has_header and self.schema.option and not is_part else ():
+            if "idx_train" not in map(split.part_named, words[i]):
+                raise self.doubt("give a split without a training part", split=i)
         return self.with_roles(split=found[0]) if found else self
 
-    def parts(self) -> dict[str, np.ndarray]:
+    def doubt(self, meaning: str, **roles: int) -> InputError:
+        """The error for columns that may have these roles, or none."""
+        names = {role: self.name(column) for role, column in roles.items()}
+        other = self.ignoring(*names.values())
+        if "label" in self.roles:
+            other = columns_option("keep_columns", [*self.schema.kept, *names.values()])
+        return InputError(
+            f"{self.path}: the column {' or '.join(map(repr, names.values()))} may {meaning}. "
+            f"If so, give {self.advice(**names)}; if not, {other}"
+        )
+
+    def parts(self) -> split.Parts:
         """The rows of each part that the column of the split names."""
+        words = self.text("split").to_pylist()
+        known = split.PART_OF | (split.NUMBERED if {*split.NUMBERED} <= {*words} else {})
         advice = f". If it is no split, give {self.ignoring(self.name('split'))}"
-        return split.from_words(self.text("split").to_pylist(), self.where, advice)
+        return split.from_words(words, self.where, advice, known)
 
     def _starts_with_number(self, column: int) -> bool:
         return not len(self) or str(self.cells.column(column)[0].as_py()).lstrip("-")[:1].isdigit()
@@ -266,8 +303,10 @@ class Table:
     def with_column(self, role: str | int, values: Any) -> Self:
         """With `values` in a column, by role or number. A new role adds a column of that name."""
         if isinstance(role, str) and role not in self.roles:
-            grown = dataclasses.replace(self, cells=self.cells.append_column(role, values))
-            return grown.with_roles(**{role: self.cells.num_columns})
+            cells = self.cells.append_column(_own_heading(role, self.cells.column_names), values)
+            return dataclasses.replace(self, cells=cells).with_roles(
+                **{role: self.cells.num_columns}
+            )
         cells = self.cells.set_column(self.place(role), self.name(role), values)
         return dataclasses.replace(self, cells=cells)
 
@@ -286,6 +325,10 @@ class Table:
             import pyarrow.parquet
 
             pyarrow.parquet.write_table(self.cells, path)
+
+
+def _own_heading(role: str, taken: Iterable[str]) -> str:
+    return OURS + role if plain(role) in map(plain, taken) else role
 
 
 def _headed(
