@@ -1,7 +1,6 @@
 """Named data sets and users' own files."""
 
 import functools
-import json
 import os
 import re
 from collections.abc import Iterable
@@ -17,7 +16,7 @@ from jaxpoison.io import formats
 from jaxpoison.io.catalogue import GRAPHS, KG_ARCHIVES, KG_FOLDERS, locate
 from jaxpoison.io.graph import npz
 from jaxpoison.io.kg import openke, triples
-from jaxpoison.io.runs import REPORT, UNFINISHED
+from jaxpoison.io.runs import REPORT, UNFINISHED, files_in
 from jaxpoison.io.tables.columns import Stated
 from jaxpoison.kg.data.graph import KnowledgeGraph
 from jaxpoison.kg.data.synthetic import synthetic_kg
@@ -167,11 +166,8 @@ def _is_taken(path: Path) -> bool:
     if not path.is_dir():
         return path.exists()
     names = {each.name for each in path.iterdir() if not each.name.startswith((".", UNFINISHED))}
-    try:
-        # Poisoned facts in a run's folder are data, and so is whatever else was put there.
-        written = {REPORT, *json.loads((path / REPORT).read_bytes())["files"]}
-    except (OSError, ValueError, KeyError, TypeError):
-        return bool(names)
+    # Poisoned facts in a run's folder are data, and so is whatever else was put there.
+    written = {REPORT, *(each.name for each in files_in(path))}
     return bool(names - written) or any(n.startswith(("train", "nodes")) for n in names)
 
 

@@ -61,7 +61,7 @@ def running(
             "choose another --out, or pass --overwrite to start over",
         )
         _log.warning("%s is from another version of jaxpoison, so this run starts over", other)
-    stale = [path for path in _earlier_files(folder) if not _is_input(path, inputs)]
+    stale = [path for path in files_in(folder) if not _is_input(path, inputs)]
     for path in (folder / name for name in (*files, REPORT)):
         if path.exists():
             require(not _is_input(path, inputs), f"{path} is the input; choose another --out")
@@ -79,7 +79,7 @@ def running(
         with contextlib.suppress(OSError):
             own.rmdir()
         raise
-    for path in set(stale) - set(_earlier_files(folder)):
+    for path in set(stale) - set(files_in(folder)):
         path.unlink()
     for each in (own, *others):
         shutil.rmtree(each, ignore_errors=True)
@@ -107,7 +107,7 @@ def write(own: Path, files: Writers, report: dict[str, Any]) -> None:
         write_together(own.parent, {**files, REPORT: write_report})
 
 
-def _earlier_files(folder: Path) -> list[Path]:
+def files_in(folder: Path) -> list[Path]:
     """The files that the run in `folder` says it wrote."""
     try:
         paths = [folder / name for name in json.loads((folder / REPORT).read_bytes())["files"]]

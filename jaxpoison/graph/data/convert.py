@@ -8,13 +8,12 @@ import numpy as np
 import scipy.sparse as sp
 
 from jaxpoison._utils.errors import InputError, require
-from jaxpoison._utils.logging import unread
 from jaxpoison.graph.data.graph import Graph
 from jaxpoison.graph.data.labels import MISSING, UNKNOWN
 from jaxpoison.graph.data.networkx import from_networkx
 from jaxpoison.graph.data.raw import RawGraph
 from jaxpoison.graph.data.reading import ONLY_BLANKS, Reading
-from jaxpoison.graph.data.split import MASKS, PARTS, from_fields
+from jaxpoison.graph.data.split import MASKS, PARTS
 from jaxpoison.graph.data.validation import in_range, on_host
 
 GraphLike = Any  # a Graph, a jraph.GraphsTuple, a PyG Data or a NetworkX graph
@@ -47,19 +46,16 @@ def from_jraph(graph: jraph.GraphsTuple, seed: int = 0, **options: Any) -> Graph
     require(senders.shape == receivers.shape, "senders and receivers differ in length")
     others = {name: each for name, each in nodes.items() if name not in ("labels", "features")}
     others |= graph.globals if isinstance(graph.globals, Mapping) else {}
-    split, names, notes = from_fields(others, size, seed)
-    spare = [name for name in others if name not in names] + ["edges"] * (graph.edges is not None)
+    others |= {} if graph.edges is None else {"edges": None}
     raw_graph = RawGraph(
         size=size,
         ends=(senders, receivers),
         features=nodes.get("features"),
         labels=nodes["labels"],
-        split=split,
         reading=Reading.of(**options),
-        roles={"label": ["labels"], "split": names},
-        changes=notes + unread("field", spare),
+        roles={"label": ["labels"]},
     )
-    return Graph.of(raw_graph, seed)
+    return Graph.of(raw_graph.with_split_in(others, seed), seed)
 
 
 def to_jraph(graph: Graph) -> jraph.GraphsTuple:
@@ -119,21 +115,19 @@ def from_pyg(data: Any, seed: int = 0, **options: Any) -> Graph:
         np.ndim(edges) == 2 and len(edges) == 2,
         f"edge_index must have shape [2, E], not {list(np.shape(edges))}; transpose it",
     )
-    split, names, notes = from_fields(fields, size, seed)
+    fields.pop("num_nodes", None)
     raw_graph = RawGraph(
         size=size,
         ends=tuple(edges),
         weights=weights,
         features=features,
         labels=labels,
-        split=split,
         injected=() if injected is None else injected,
         ids=range(size),
         reading=Reading.of(**options),
-        roles={"label": ["y"], "split": names},
-        changes=notes + unread("field", [f for f in fields if f not in (*names, "num_nodes")]),
+        roles={"label": ["y"]},
     )
-    return Graph.of(raw_graph, seed)
+    return Graph.of(raw_graph.with_split_in(fields, seed), seed)
 
 
 def to_pyg(graph: Graph) -> Any:

@@ -84,7 +84,6 @@ def from_networkx(
         f"{used} may give a split without training nodes. If so, name the attribute split, "
         f"val_mask or test_mask; if not, give ignore_columns={[*reading.ignore_columns, *used]}",
     )
-    ignored = tuple(name for name in reading.ignore_columns if name not in others)
     words = next((name for name in used if name not in masks), "split")
     number, edges = {node: i for i, node in enumerate(ids)}, [*network.edges(data="weight")]
     raw_graph = RawGraph(
@@ -98,7 +97,8 @@ def from_networkx(
         injected=[i for i, row in enumerate(rows) if row.get("injected") is True],
         ids=ids,
         source=_Source(network.copy(), label, widths_by_name, words, tuple(masks.items())),
-        reading=dataclasses.replace(reading, ignore_columns=ignored),
+        reading=reading,
+        others=[*others],
         ours="injected" in present and bool(used),
         columns=[f"{n}[{i}]" if w else str(n) for n, w in widths_by_name for i in range(w or 1)],
         roles={"label": [label], "split": used},

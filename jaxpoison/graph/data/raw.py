@@ -9,12 +9,12 @@ import numpy as np
 import scipy.sparse as sp
 
 from jaxpoison._utils.errors import InputError, require
-from jaxpoison._utils.logging import counted, listed, option, sources
+from jaxpoison._utils.logging import counted, listed, option, sources, unread
 from jaxpoison.graph.data import leaks, validation
 from jaxpoison.graph.data.labels import Labels, could_be_classes, number_labels
 from jaxpoison.graph.data.reading import ONLY_BLANKS, Reading, columns_option
 from jaxpoison.graph.data.scaling import needs_standardising
-from jaxpoison.graph.data.split import PARTS, complete_split
+from jaxpoison.graph.data.split import PARTS, complete_split, from_fields
 
 # A random split that should hold this many nodes of a class misses it with probability e^-10.
 MOST_MISSED = 10
@@ -54,7 +54,7 @@ class RawGraph:
         ours: this package wrote the data, so its split tells marks for no label from classes.
         columns: the column that each feature came from, as options name it; by default, its number.
         categories: a code for each node, by the name of each column that became one-hot features.
-        ignored: all the columns to ignore, if the reader has already left some out.
+        others: the names that `ignore_columns` may hold beside those of `columns`.
         roles: the columns or fields that gave the ids, the labels and the split.
         other_label: a sentence on how to take the labels from elsewhere.
         subject: what to call the data in the line on how it was read. Data without one is the
@@ -76,7 +76,7 @@ class RawGraph:
     ours: bool = False
     columns: Sequence[str] = ()
     categories: Mapping[str, np.ndarray] = dataclasses.field(default_factory=dict)
-    ignored: Sequence[str] = ()
+    others: Sequence[str] = ()
     roles: Mapping[str, Sequence[object]] = dataclasses.field(default_factory=dict)
     other_label: str = ""
     changes: Sequence[str] = ()
@@ -89,6 +89,13 @@ class RawGraph:
         require(entries.shape[1] == size, f"adjacency must be square, not {entries.shape}")
         edges = {"ends": entries.coords, "weights": entries.data}
         return cls(size=size, features=features, labels=labels, **edges, **rest)
+
+    def with_split_in(self, fields: Mapping[str, Any], seed: int) -> Self:
+        """With the split that some of `fields` give. The others are reported as not read."""
+        split, names, notes = from_fields(fields, self.size, seed)
+        changes = notes + unread("field", [name for name in fields if name not in names])
+        roles = {**self.roles, "split": names}
+        return dataclasses.replace(self, split=split, roles=roles, changes=changes)
 
     def tidied(self, seed: int) -> tuple[dict[str, Any], list[str]]:
         """The fields of a `Graph`, and how they were read."""
@@ -174,10 +181,10 @@ class RawGraph:
         return features
 
     def _without_ignored(self, features: sp.csr_array, changes: list[str]) -> sp.csr_array:
-        if not self.reading.ignore_columns:
+        if set(self.reading.ignore_columns) <= set(self.others) - set(self.columns):
             return features
         names = [*map(str, self.columns or range(features.shape[1]))]
-        absent = sorted(set(self.reading.ignore_columns) - set(names))
+        absent = sorted(set(self.reading.ignore_columns) - {*names, *self.others})
         require(not absent, f"ignore_columns names {listed(absent)}, which no feature is called")
         kept = ~np.isin(names, self.reading.ignore_columns)
         changes += counted((~kept).sum(), "feature", "set to zero")
@@ -191,7 +198,7 @@ class RawGraph:
         found = [str(names[i]) for i in leaks.leaking(features[nodes], labels[nodes])]
         for name, codes in self.categories.items():
             found += [name] * len(leaks.leaking(sp.csr_array(codes[nodes, None]), labels[nodes]))
-        kept, ignored = self.reading.keep_columns, self.ignored or self.reading.ignore_columns
+        kept, ignored = self.reading.keep_columns, self.reading.ignore_columns
         found = [name for name in dict.fromkeys(found) if name not in kept]
         require(
             not found,

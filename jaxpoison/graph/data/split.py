@@ -100,7 +100,7 @@ def merged(given: Mapping[str, Parts], advice: str = "keep one") -> Parts:
         for a, b in itertools.product(one.keys() & PARTS, other.keys() & PARTS):
             doubtful = (np.setxor1d if a == b else np.intersect1d)(one[a], other[b])
             fault = "give different splits" if a == b else "put a node in two parts of the split"
-            require(not len(doubtful), f"{first} and {second} {fault}; {advice}")
+            require(not len(doubtful), f"{first!r} and {second!r} {fault}; {advice}")
     return {part: nodes for parts in given.values() for part, nodes in parts.items()}
 
 

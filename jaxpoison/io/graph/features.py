@@ -49,8 +49,7 @@ class Features:
     blocks: list[Block] = dataclasses.field(default_factory=list)
     categories: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
     blanks: int = 0
-    rows: list[np.ndarray] = dataclasses.field(default_factory=list)
-    values: list[np.ndarray] = dataclasses.field(default_factory=list)
+    matrices: list[sp.csc_array] = dataclasses.field(default_factory=list)
 
     def read(self, column: int, is_kept: bool) -> None:
         """Add the column, unless it holds names or row numbers and the user has not kept it."""
@@ -79,8 +78,7 @@ class Features:
                 known, self.blanks = values[self.real & ~gaps], self.blanks + gaps.sum()
                 # Where one value is all there is, a blank means "no".
                 values = np.where(gaps, known.mean() if np.ptp(known) else 0, values)
-            self.rows.append(np.flatnonzero(values).astype(np.int32))
-            self.values.append(values[self.rows[-1]])
+            self.matrices.append(sp.csc_array(values[:, None]))
 
     def _add_categories(self, column: int, is_kept: bool) -> None:
         table = self.numbers.table
@@ -96,19 +94,13 @@ class Features:
         self.categories[heading] = codes + 1
         first = spellings.take(pc.index_in(names, cells)).to_pylist()
         self.blocks.append(Block(column, "category", [f"{heading}={name}" for name in first]))
-        order = np.argsort(codes, kind="stable").astype(np.int32)
-        members = np.split(order, np.searchsorted(codes[order], np.arange(len(names))))[1:]
-        self.rows += members
-        self.values += [np.ones(len(each)) for each in members]
+        # Row -1, for a blank, is all zeros.
+        self.matrices.append(sp.eye_array(len(names) + 1, len(names), format="csr")[codes].tocsc())
 
 
-def sparse_columns(rows: list[np.ndarray], values: list[np.ndarray], size: int) -> Any:
-    """A matrix from each column's non-zero rows and their values; None if there are none."""
-    starts = np.cumsum([0, *map(len, rows)])
-    if not starts[-1]:
-        return None
-    parts = np.concatenate(values), np.concatenate(rows), starts
-    return sp.csc_array(parts, (size, len(rows))).tocsr()
+def side_by_side(matrices: Sequence[Any]) -> sp.csr_array | None:
+    """None if they hold only zeros."""
+    return sp.hstack(matrices).tocsr() if any(each.nnz for each in matrices) else None
 
 
 def is_id_heading(heading: str) -> bool:

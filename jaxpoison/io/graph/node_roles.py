@@ -101,19 +101,13 @@ def with_id(nodes: Table, edges: Table) -> Table:
     chunks = [chunk for role in EDGES.required for chunk in edges.text(role).chunks]
     ends = canonical(pc.unique(pa.chunked_array(chunks, pa.string())))
 
-    def fits(column: int) -> bool:
-        ids = canonical(nodes.text(column))
-        return pc.all(pc.is_in(ends, ids)).as_py() and len(pc.unique(ids)) == len(ids)
-
-    fitting = [column for column in rivals if fits(column)]
-    if fits(current):
-        fitting = [current] + [
-            column
-            for column in fitting
-            if is_id_heading(headings[column])
-            and not canonical(nodes.text(column)).equals(canonical(nodes.text(current)))
-            and not _counts_rows(nodes, column)
-        ]
+    ids = {i: canonical(nodes.text(i)) for i in (current, *rivals)}
+    distinct = [i for i in ids if len(pc.unique(ids[i])) == len(nodes)]
+    fitting = [i for i in distinct if pc.all(pc.is_in(ends, ids[i])).as_py()]
+    if current in fitting:
+        others = [i for i in fitting if is_id_heading(headings[i]) and ids[i] != ids[current]]
+        counters = [[*map(str, range(start, start + len(nodes)))] for start in (0, 1) if others]
+        fitting = [current] + [i for i in others if ids[i].to_pylist() not in counters]
     require(
         len(fitting) < 2,
         f"{nodes.path}: the edges may name the nodes by more than one column; give "
@@ -182,23 +176,22 @@ def split_of(
     nodes: Table, ids: pa.Array, folder: Path | None
 ) -> tuple[Parts, list[str], list[Path]]:
     """The given parts, the columns or files that gave them, and those files."""
-    given = {"split": nodes.parts()} if "split" in nodes.roles else {}
+    given = {nodes.name("split"): nodes.parts()} if "split" in nodes.roles else {}
     for part, mask in MASKS.items():
         if mask in nodes.roles and (flags := Numbers(nodes).flags(nodes.roles[mask])).any():
-            given[mask] = {part: np.flatnonzero(flags)}
-    names, listed, paths = {role: nodes.name(role) for role in given if given[role]}, {}, []
-    with naming(nodes.path):
-        advice = f"leave one out with {nodes.ignoring('HEADING')}"
-        split = merged({f"the column {names[role]!r}": given[role] for role in names}, advice)
-    is_settled = "injected" in nodes.roles or any(map(nodes.schema.states, names))
-    if folder and not (split and is_settled):
+            given[nodes.name(mask)] = {part: np.flatnonzero(flags)}
+    roles = {r: nodes.name(r) for r in ("split", *MASKS.values()) if r in nodes.roles}
+    advice, paths = f"leave a column out with {nodes.ignoring('HEADING')}", list[Path]()
+    is_given = any(given.values())
+    is_settled = "injected" in nodes.roles or any(map(nodes.schema.states, roles))
+    if folder and not (is_given and is_settled):
         # Beside a column of the split, a file that gives none is about something else.
-        with contextlib.suppress(*[InputError] * bool(split)):
+        with contextlib.suppress(*[InputError] * is_given):
             listed, paths = _split_files(folder, ids)
-    read = [path.name for path in paths]
-    both = {f"the column {' and '.join(map(repr, names.values()))}": split, ", ".join(read): listed}
-    advice = f"for the column, give {nodes.advice(**names)}; for the files, "
-    return merged(both, advice + nodes.ignoring(*names.values())), [*names.values(), *read], paths
+            given[", ".join(path.name for path in paths)] = listed
+    advice += f", or the files with {nodes.advice(**roles)}" * bool(paths)
+    with naming(nodes.path):
+        return merged(given, advice), [*roles.values(), *(path.name for path in paths)], paths
 
 
 def _split_files(folder: Path, ids: pa.Array) -> tuple[Parts, list[Path]]:
@@ -253,13 +246,6 @@ def with_feature_table(nodes: Table, ids: pa.Array, path: Path) -> Table:
     for i in sorted({*table.spare()} - {*table.columns_named(cells.column_names)}):
         cells = cells.append_column(table.name(i), table.text(i))
     return dataclasses.replace(nodes, cells=cells)
-
-
-def _counts_rows(nodes: Table, column: int) -> bool:
-    """Whether the column counts up from 0 or 1."""
-    values = Numbers(nodes).read(column, may_be_text=True)
-    steps = [] if values is None or values[0] not in (0, 1) else np.unique(np.diff(values)).tolist()
-    return steps == [1]
 
 
 def _as_classes(nodes: Table, column: int) -> np.ndarray | None:

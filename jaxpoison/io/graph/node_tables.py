@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import scipy.sparse as sp
 
 from jaxpoison._utils.errors import InputError, naming, require
 from jaxpoison._utils.logging import counted, listed, option, unread
@@ -18,7 +17,7 @@ from jaxpoison.graph.data.reading import Reading
 from jaxpoison.graph.data.split import PARTS
 from jaxpoison.io.graph import node_roles
 from jaxpoison.io.graph.feature_lists import FeatureLists
-from jaxpoison.io.graph.features import Block, Features, sparse_columns
+from jaxpoison.io.graph.features import Block, Features, side_by_side
 from jaxpoison.io.graph.node_roles import EDGES, NODES
 from jaxpoison.io.tables import files
 from jaxpoison.io.tables.columns import UNNAMED, Schema, Stated, plain
@@ -107,9 +106,8 @@ def _graph(folder: Path | None, nodes: Table, edges: Table, seed: int, reading: 
     holds_targets = bool(lists) and files.stem_of(nodes.path).endswith("target")
     found = _features(numbers, ~injected, reading, only_kept=holds_targets)
     numbered = [*map(str, range(matrices[0].shape[1]))] if lists else []
-    own = sparse_columns(found.rows, found.values, len(ids))
-    blocks = found.blocks if own is not None else []
-    matrices += [own] if blocks else []
+    features = side_by_side(matrices + found.matrices)
+    blocks = found.blocks if features is not None else []
     # An entry of a vector goes by its own name, and a category by its column's.
     columns = numbered + [
         name if kind == "vector" else headings[i] for i, kind, names in blocks for name in names
@@ -120,27 +118,23 @@ def _graph(folder: Path | None, nodes: Table, edges: Table, seed: int, reading: 
     if nodes.dialect:
         dialect = dataclasses.replace(nodes.dialect, decimal=numbers.decimal_mark())
         nodes = dataclasses.replace(nodes, dialect=dialect)
-    kept = [headings[i] for i in nodes.columns_named(reading.keep_columns)]
+    kept = {*reading.keep_columns, *map(nodes.name, nodes.columns_named(reading.keep_columns))}
     raw_graph = RawGraph(
         size=len(ids),
         ends=ends,
         weights=_weights(edges) if "weight" in edges.roles else None,
-        features=sp.hstack(matrices, "csr") if matrices[1:] else next(iter(matrices), None),
+        features=features,
         labels=labels,
         split=split,
         injected=injected,
         ids=ids.to_pylist(),
         feature_names=[f"x{i}" for i in numbered] + [n for block in blocks for n in block.names],
         source=Source(nodes, edges, blocks, ends, lists, paths),
-        reading=dataclasses.replace(
-            reading,
-            ignore_columns=tuple(set(reading.ignore_columns) & set(columns)),
-            keep_columns=tuple(dict.fromkeys([*reading.keep_columns, *kept])),
-        ),
+        reading=dataclasses.replace(reading, keep_columns=tuple(sorted(kept))),
         ours="injected" in nodes.roles,
         columns=columns,
         categories=found.categories,
-        ignored=reading.ignore_columns,
+        others=reading.ignore_columns,
         roles={
             **{r: [nodes.name(r)] for r in (*NODES.required, "injected") if r in nodes.roles},
             "split": split_names,

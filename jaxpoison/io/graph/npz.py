@@ -10,19 +10,18 @@ import scipy.sparse as sp
 
 from jaxpoison._utils.arrays import read_arrays, require_version
 from jaxpoison._utils.errors import naming, require
-from jaxpoison._utils.logging import unread
 from jaxpoison.graph.data import validation
 from jaxpoison.graph.data.graph import Graph
 from jaxpoison.graph.data.raw import RawGraph
 from jaxpoison.graph.data.reading import Reading
-from jaxpoison.graph.data.split import PARTS, from_fields, part_named
+from jaxpoison.graph.data.split import PARTS, part_named
 
 FORMAT_VERSION = 1
 MOST_GIB = 8
 CSR_PARTS = ("data", "indices", "indptr", "shape")
 DENSE = ("attr_matrix", "features", "feat", "x")
 KEYS = {f"{matrix}_{part}" for matrix in ("adj", "attr") for part in CSR_PARTS}
-KEYS |= {"labels", "idx_injected", "format_version", "split"}
+KEYS |= {"labels", "idx_injected", "format_version"}
 
 
 def is_npz(path: Path) -> bool:
@@ -39,7 +38,7 @@ def read(
         with zipfile.ZipFile(path) as archive:
             keys = [Path(name).stem for name in archive.namelist()]
         dense = [key for key in DENSE if key in keys and "attr_data" not in keys][:1]
-        arrays = read_arrays(path, {*KEYS, *dense, *filter(part_named, keys)}, MOST_GIB)
+        arrays = read_arrays(path, {*KEYS, *dense, "split", *filter(part_named, keys)}, MOST_GIB)
         adjacency = _matrix(arrays, "adj", "adjacency")
         features: Any = arrays[dense[0]] if dense else None
         if any(f"attr_{part}" in arrays for part in CSR_PARTS):
@@ -51,12 +50,11 @@ def read(
             features = None if features is None else features[keep]
             kept = adjacency[keep][:, keep], features, arrays["labels"][keep]
             return Graph.of(RawGraph.of_matrices(*kept, subject=None), seed)
-        fields = {key: each for key, each in arrays.items() if key == "split" or part_named(key)}
-        split, names, notes = from_fields(fields, adjacency.shape[0], seed)
-        rest = {"subject": path, "reading": reading, "split": split, "roles": {"split": names}}
-        rest |= {"injected": arrays.get("idx_injected", ()), "ours": "format_version" in arrays}
-        rest |= {"changes": notes + unread("field", [key for key in keys if key not in arrays])}
-        return Graph.of(RawGraph.of_matrices(adjacency, features, arrays["labels"], **rest), seed)
+        rest = {"subject": path, "reading": reading, "ours": "format_version" in arrays}
+        rest["injected"] = arrays.get("idx_injected", ())
+        raw_graph = RawGraph.of_matrices(adjacency, features, arrays["labels"], **rest)
+        fields = {key: arrays.get(key) for key in keys if key not in {*KEYS, *dense}}
+        return Graph.of(raw_graph.with_split_in(fields, seed), seed)
 
 
 def _matrix(arrays: Mapping[str, np.ndarray], prefix: str, name: str) -> sp.csr_array:

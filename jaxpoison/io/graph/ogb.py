@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import scipy.sparse as sp
 
 from jaxpoison._utils.errors import InputError, naming, require
 from jaxpoison._utils.files import Writers
@@ -17,7 +18,7 @@ from jaxpoison.graph.data.graph import Graph
 from jaxpoison.graph.data.raw import RawGraph
 from jaxpoison.graph.data.reading import Reading
 from jaxpoison.graph.data.split import PARTS
-from jaxpoison.io.graph.features import sparse_columns
+from jaxpoison.io.graph.features import side_by_side
 from jaxpoison.io.tables import decoding, text
 from jaxpoison.io.tables.files import find
 from jaxpoison.io.tables.numbers import Numbers
@@ -60,13 +61,9 @@ def read_folder(raw: Path, seed: int, reading: Reading) -> Graph:
         f"{labels.path} has {len(names):,} lines, but there are {size:,} nodes",
     )
     tables["node-label"] = labels.rows(np.arange(size))
-    features = None
-    if rows := tables.get("node-feat"):
-        numbers, places, values = Numbers(rows), [], []
-        for column in map(numbers.complete, range(rows.cells.num_columns)):
-            places.append(np.flatnonzero(column).astype(np.int32))
-            values.append(column[places[-1]])
-        features = sparse_columns(places, values, size)
+    rows = tables.get("node-feat")
+    columns = map(Numbers(rows).complete, range(rows.cells.num_columns)) if rows else ()
+    features = side_by_side([sp.csc_array(column[:, None]) for column in columns])
     split_folder, split = _split(raw.resolve().parent / "split", size)
     marks = _read(path) if (path := find(raw, "injected")) else None
     raw_graph = RawGraph(

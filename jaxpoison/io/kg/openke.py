@@ -1,8 +1,8 @@
 """Facts in OpenKE's layout: ids as head, tail and relation, under a line that counts them."""
 
 import functools
-import io
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ from jaxpoison.kg.data.graph import PARTS, KnowledgeGraph
 from jaxpoison.kg.data.split import sizes, tidy_parts
 
 FILES = tuple(f"{stem}2id.txt" for stem in ("entity", "relation", *PARTS))
-THREE_IDS = "rows must be three ids: head, tail, relation"
+NAME_ROW, FACT_ROW = r"(\S.*?)[ \t]+([0-9]+)", r"[ \t]+".join(["[0-9]{1,18}"] * 3)
 
 
 class Source(NamedTuple):
@@ -69,51 +69,29 @@ def _write_ids(facts: np.ndarray, path: Path) -> None:
     np.savetxt(path, facts[:, [0, 2, 1]], "%d", header=str(len(facts)), comments="")
 
 
-def _counted(path: Path) -> tuple[int, str]:
-    """The count, and the text with the count's line left blank."""
-    text = io.StringIO(read_text(path).content, None).read()
+def _rows(path: Path, row: str, form: str) -> str:
+    """The text below the count, once every line is blank or a `row` and the count is right."""
+    text = read_text(path).content.replace("\r\n", "\n").replace("\r", "\n")
     first = text.lstrip().partition("\n")[0].strip()
     require(first.isdecimal(), "its first line must be the number of rows")
-    return int(first[:30]), text.replace(first, "", 1)
-
-
-def _require_count(count: int, found: int) -> None:
+    count, text = int(first[:30]), text.replace(first, "", 1)
+    if fault := re.search(rf"(?m)^(?![ \t]*(?:{row})?[ \t]*$).*", text):
+        line = text.count("\n", 0, fault.start()) + 1
+        raise InputError(f"line {line} is {fault[0].strip()[:80]!r}; rows must be {form}")
+    found = len(re.findall(r"(?m)^[ \t]*\S", text))
     require(count == found, f"its first line says {count} rows, but {found} follow")
-
-
-def _lines(text: str) -> Iterable[tuple[int, str]]:
-    return ((number, line) for number, line in enumerate(io.StringIO(text), 1) if line.strip())
+    return text
 
 
 def _read_names(path: Path) -> tuple[str, ...]:
     with naming(path):
-        (count, text), rows = _counted(path), []
-        for number, line in _lines(text):
-            fields = line.strip().rsplit(maxsplit=1)
-            if len(fields) != 2 or not fields[1].isdecimal():
-                raise InputError(f"line {number} is not a name and an id: {line.strip()[:80]!r}")
-            rows.append((int(fields[1]), fields[0]))
-        _require_count(count, len(rows))
-        names, last = dict(rows), count - 1
-        require(names.keys() == {*range(count)}, f"its ids must run from 0 to {last}, once each")
-        return tuple(names[i] for i in range(count))
+        rows = re.findall(rf"(?m){NAME_ROW}[ \t]*$", _rows(path, NAME_ROW, "a name and an id"))
+        names, ids = {int(number): name for name, number in rows}, range(len(rows))
+        require(names.keys() == {*ids}, f"its ids must run from 0 to {len(ids) - 1}, once each")
+        return tuple(names[i] for i in ids)
 
 
 def _read_ids(path: Path) -> np.ndarray:
     with naming(path):
-        count, text = _counted(path)
-        try:
-            ids = np.zeros((0, 3), np.int64)
-            if text.strip():
-                ids = np.loadtxt(io.BytesIO(text.encode()), np.int64, ndmin=2)
-            ids = ids.reshape(len(ids), 3)
-        except (ValueError, OverflowError):
-            number, line = next((n, line) for n, line in _lines(text) if not _is_three_ids(line))
-            raise InputError(f"line {number} is {line.strip()[:80]!r}; {THREE_IDS}") from None
-        _require_count(count, len(ids))
-        return ids[:, [0, 2, 1]]
-
-
-def _is_three_ids(line: str) -> bool:
-    cells = line.split()
-    return len(cells) == 3 and all(c.isascii() and c.isdecimal() and len(c) < 19 for c in cells)
+        text = _rows(path, FACT_ROW, "three ids: head, tail, relation")
+    return np.fromstring(text.strip(), np.int64, sep=" ").reshape(-1, 3)[:, [0, 2, 1]]

@@ -302,26 +302,18 @@ def _distinct(names: Iterable[str]) -> list[str]:
     return sorted({_composed(n): n for n in reversed(dict.fromkeys(names))}.values(), key=str)
 
 
-class _Index(dict):
-    """Ids by name, in any Unicode form."""
-
-    @functools.cached_property
-    def composed(self) -> dict[str, int]:
-        return {_composed(name): i for name, i in self.items()}
-
-    def __missing__(self, name: str) -> int:
-        return self.composed[_composed(name)]
-
-
 def _look_up(
     facts: Sequence[Sequence[str]], entities: Sequence[str], relations: Sequence[str]
 ) -> np.ndarray:
-    entity, relation = (_Index(zip(it, itertools.count())) for it in (entities, relations))
     ids = np.empty((len(facts), 3), np.int32)
-    for column, index in enumerate((entity, relation, entity)):
-        try:
-            ids[:, column] = [index[fact[column]] for fact in facts]
-        except KeyError as error:
-            kind = "relation" if column == RELATION else "entity"
-            raise InputError(f"the data has no {kind} named {str(error.args[0])!r}") from None
+    for columns, names in ([HEAD, TAIL], entities), ([RELATION], relations):
+        index = dict(zip(names, itertools.count()))
+        given = [fact[column] for fact in facts for column in columns]
+        if unknown := [name for name in given if name not in index]:
+            index = dict(zip(map(_composed, names), itertools.count())) | index
+            given = [name if name in index else _composed(name) for name in given]
+        for name in (name for name in unknown if _composed(name) not in index):
+            kind = "relation" if RELATION in columns else "entity"
+            raise InputError(f"the data has no {kind} named {str(name)!r}")
+        ids[:, columns] = np.reshape([index[name] for name in given], (-1, len(columns)))
     return ids

@@ -166,7 +166,13 @@ def test_informative_features_raise_no_question(seed):
     assert Graph.create(RING[:60, :60], rows, labels).num_nodes == 60
 
 
-@pytest.mark.parametrize("names", [["unknown", "1", "2"], ["Unknown", "a", "b"], ["-1", "a", "b"]])
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["unknown", "1", "2"],
+        *([mark, "a", "b"] for mark in ("Unknown", "-1", "TBD", "not labeled")),
+    ],
+)
 def test_clear_marks_for_no_label(write, names):
     folder = write(NODES.assign(label=np.array(names)[CLASSES]))
     np.testing.assert_array_equal(round_trip(folder).labels < 0, CLASSES == 0)
@@ -294,3 +300,102 @@ def test_half_precision_features():
 
     graph = Graph.create(RING, jnp.asarray(ROWS, jnp.bfloat16), CLASSES)
     np.testing.assert_allclose(graph.dense_features(), ROWS, rtol=0.01)
+
+
+@pytest.mark.parametrize("heading", ["split", "injected"])
+@pytest.mark.parametrize("option", ["keep_columns", "ignore_columns"])
+def test_the_columns_that_we_add_clash_with_none(write, heading, option):
+    graph = round_trip(write(NODES.assign(**{heading: ROWS[:, 0] ** 2})), **{option: heading})
+    assert graph.features.shape[1] == 3 + (option == "keep_columns")
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [{"is_valid": PARTS == "val"}, {"environment": np.resize(["dev", "test", "", ""], SIZE)}],
+)
+def test_a_split_without_training_nodes_may_be_a_feature(write, advice, columns):
+    split, feature = advice(folder := write(NODES.assign(**columns)), "without (a )?training")
+    assert "idx_val" not in round_trip(folder, **split).drawn
+    assert round_trip(folder, **feature).features.shape[1] > 3
+
+
+def test_networkx_attributes_that_may_be_misread():
+    network = nx.cycle_graph(SIZE)
+    for name, values in ("feat", ROWS), ("y", CLASSES), ("is_valid", PARTS == "val"):
+        nx.set_node_attributes(network, dict(enumerate(values)), name)
+    with pytest.raises(InputError, match=r"ignore_columns=\['is_valid'\]"):
+        jaxpoison.from_networkx(network)
+    graph = jaxpoison.from_networkx(network, ignore_columns="is_valid")
+    np.testing.assert_array_equal(graph.dense_features(), ROWS)
+    nx.set_node_attributes(network, 0.5, "x")
+    with pytest.raises(InputError, match="coordinate"):
+        jaxpoison.from_networkx(network)
+
+
+def test_pandas_default_header(write, caplog):
+    folder = write(edges=EDGES[2:].set_axis([0, 1], axis=1))
+    assert datasets.load(folder).num_edges == SIZE - 1 and "source=0,target=1" in caplog.text
+    assert round_trip(folder, edge_columns="source=0,target=1").num_edges == SIZE - 2
+    assert_plain(
+        round_trip(write(NODES.assign(id=NODES.id + 5), (EDGES + 5).set_axis([0, 1], axis=1)))
+    )
+
+
+def test_a_coordinate_is_no_label(write, advice):
+    folder = write(NODES.rename(columns={"label": "topic"}).assign(x=1, y=np.arange(SIZE) % 4))
+    assert len(datasets.load(folder, **advice(folder, "coordinate")[0]).classes) == 4
+
+
+def test_ages_are_no_classes(write, advice):
+    advice(write(NODES.assign(label=18 + np.arange(SIZE) % 24)), "24 classes of 120 nodes")
+
+
+def test_features_in_a_table_of_their_own(write):
+    folder = write(NODES[["id", "label"]])
+    NODES.drop(columns="label")[::-1].to_csv(folder / "features.csv", index=False)
+    assert_plain(round_trip(folder))
+
+
+def test_features_under_another_key(tmp_path):
+    datasets.save(path := tmp_path / "g.npz", Graph.create(RING, ROWS, CLASSES))
+    with np.load(path) as file:
+        arrays = {key: each for key, each in file.items() if not key.startswith("attr")}
+    np.savez(path, features=ROWS, **arrays)
+    np.testing.assert_array_equal(datasets.load(path).dense_features(), ROWS)
+
+
+def test_masks_of_yes_and_no_and_a_numbered_split(write, advice):
+    masks = {
+        f"in_{part}": np.where(part == PARTS, "yes", "no") for part in ("train", "val", "test")
+    }
+    assert not round_trip(write(NODES.assign(**masks))).drawn
+    folder = write(NODES.assign(fold=np.minimum(np.arange(SIZE) % 4, 2)))
+    graph = round_trip(folder, **advice(folder, "0, 1 and 2")[0])
+    assert (graph.mask("idx_val") == (PARTS == "val")).all()
+
+
+def test_a_split_in_json(write):
+    lists = {part: np.flatnonzero(part == PARTS).tolist() for part in ("train", "val", "test")}
+    (path := write() / "split.json").write_text(json.dumps(lists, indent=1))
+    assert round_trip(path.parent).idx_val.tolist() == lists["val"]
+    path.write_text(json.dumps({"seed": 3, "train": 0.8}))
+    assert len(datasets.load(path.parent).drawn) == 3
+
+
+def test_splits_that_disagree_are_named(write, advice):
+    folder = write(NODES.assign(split=PARTS, train_mask=PARTS == "val"))
+    advice(folder, "'split' and 'train_mask' (give different|put a node)")
+    (write(NODES.assign(split=PARTS)) / "train.txt").write_text("0\n4\n")
+    _, column = advice(folder, "'split' and 'train.txt' give different splits")
+    assert len(datasets.load(folder, **column).idx_train) == SIZE / 4
+    assert len(datasets.load(folder, ignore_columns="split").idx_train) == 2
+
+
+def test_advice_for_a_heading_with_a_comma(write, advice):
+    leave, keep = advice(folder := write(NODES.assign(**{"a, b": CLASSES})), "gives the label")
+    assert_plain(round_trip(folder, **leave))
+    assert round_trip(folder, **keep).features.shape[1] == 4
+
+
+def test_a_named_index_that_counts_the_rows_gives_the_ids():
+    assert_plain(jaxpoison.from_frames(NODES.drop(columns="id").rename_axis("id"), EDGES))

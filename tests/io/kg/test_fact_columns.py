@@ -184,3 +184,50 @@ def test_names_in_a_report_stay_text_and_read_back(tmp_path):
     assert triples.read_facts(path) == facts
     # As 0.4.0 wrote them.
     assert triples.read_facts(write(path, [("head", "relation", "tail"), *facts[:2]])) == facts[:2]
+
+
+@pytest.mark.parametrize(
+    ("heading", "marks", "question"),
+    [
+        ("negated", (0, 1), None),
+        ("is_negative", (False, True), "which facts are false"),
+        ("label", ("SUPPORTS", "REFUTES"), None),
+        ("status", ("correct", "incorrect"), "which facts are true"),
+    ],
+)
+def test_other_marks_of_false_facts(tmp_path, out, advice, heading, marks, question):
+    rows = [(*fact, marks[i >= 200]) for i, fact in enumerate(FACTS)]
+    path = write(tmp_path / "f.tsv", [("head", "relation", "tail", heading), *rows])
+    options = advice(path, question)[0] if question else {}
+    assert every(round_trip(path, out, **options)) == sorted(FACTS[:200])
+
+
+def test_namespaces_are_types(tmp_path):
+    rows = [("src", "rel", "dst", "src_ns", "dst_ns"), *((*ids, "drug", "gene") for ids in IDS)]
+    assert len(datasets.load(write(tmp_path / "f.tsv", rows)).entities) == 80
+
+
+def test_pandas_default_header(tmp_path, out, advice):
+    assert every(round_trip(write(tmp_path / "f.tsv", [range(3), *FACTS]), out)) == sorted(FACTS)
+    header, _ = advice(path := write(tmp_path / "f.tsv", [range(3), *IDS]), "pandas's headings")
+    assert every(round_trip(path, out, **header)) == sorted(tuple(map(str, ids)) for ids in IDS)
+
+
+def test_records_in_a_list_and_in_a_json_array(tmp_path, advice):
+    rows = [{"tail": t, "head": h, "relation": r} for h, r, t in FACTS]
+    assert every(jaxpoison.from_triples(rows)) == sorted(FACTS)
+    (tmp_path / "f.json").write_text(json.dumps(rows, indent=1))
+    advice(tmp_path / "f.json", "one JSON array")
+
+
+def test_quads_come_back_valid(tmp_path, out):
+    rows = [[f"<urn:x:{name}>" for name in (*fact, "g")] + ["."] for fact in FACTS]
+    round_trip(write(tmp_path / "f.nq", rows, " "), out)
+    graphs = [str(quad.graph_name) for quad in pyoxigraph.parse(path=out / "poisoned-f.nq")]
+    assert len(graphs) == 256 and graphs.count("<urn:x:g>") == 250
+
+
+def test_a_runs_report_is_no_table(tmp_path):
+    write(tmp_path / "mine.tsv", FACTS)
+    (tmp_path / "result.json").write_text("{}")
+    assert every(datasets.load(tmp_path)) == sorted(FACTS)
