@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from jaxpoison._utils.errors import InputError, require
 from jaxpoison._utils.files import write_together
@@ -76,13 +77,8 @@ def load(
     require(seed >= 0, f"seed must not be negative, but is {seed}")
     name, path = name_of(data), Path(data).expanduser()
     stated = columns, node_columns, edge_columns
-    reading = Reading.of(
-        ignore_columns=ignore_columns,
-        keep_columns=keep_columns,
-        unlabelled=unlabelled,
-        bins=bins,
-        many_classes=many_classes,
-    )
+    options: Any = unlabelled, bins, many_classes, ignore_columns, keep_columns
+    reading = Reading(*options)
     require(
         not name or (not any(stated) and reading == Reading()),
         f"{name} is a named data set, whose columns are known",

@@ -52,7 +52,7 @@ def from_jraph(graph: jraph.GraphsTuple, seed: int = 0, **options: Any) -> Graph
         ends=(senders, receivers),
         features=nodes.get("features"),
         labels=nodes["labels"],
-        reading=Reading.of(**options),
+        reading=Reading(**options),
         roles={"label": ["labels"]},
     )
     return Graph.of(raw_graph.with_split_in(others, seed), seed)
@@ -124,7 +124,7 @@ def from_pyg(data: Any, seed: int = 0, **options: Any) -> Graph:
         labels=labels,
         injected=() if injected is None else injected,
         ids=range(size),
-        reading=Reading.of(**options),
+        reading=Reading(**options),
         roles={"label": ["y"]},
     )
     return Graph.of(raw_graph.with_split_in(fields, seed), seed)

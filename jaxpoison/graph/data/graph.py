@@ -109,7 +109,7 @@ class Graph(struct.PyTreeNode):
             (20, ['cat', 'dog'], 16)
         """
         split = {"idx_train": idx_train, "idx_val": idx_val, "idx_test": idx_test}
-        rest = {"split": split, "reading": Reading.of(**options)}
+        rest = {"split": split, "reading": Reading(**options)}
         return cls.of(RawGraph.of_matrices(adjacency, features, labels, **rest), seed)
 
     @classmethod

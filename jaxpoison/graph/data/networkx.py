@@ -50,7 +50,7 @@ def from_networkx(
         The checked graph.
     """
     ids, rows = list(network), [row for _, row in network.nodes(data=True)]
-    present, reading = {name: None for row in rows for name in row}, Reading.of(**options)
+    present, reading = {name: None for row in rows for name in row}, Reading(**options)
 
     def values(name: str) -> np.ndarray:
         return np.fromiter((row.get(name) for row in rows), object, len(rows))

@@ -127,13 +127,9 @@ class RawGraph:
         fields = {"edges": edges, "features": features, "labels": labels, **split}
         fields |= {"idx_injected": injected, "drawn": drawn}
         if self.ids is not None or found.classes or featureless:
+            ids, names = range(size) if self.ids is None else self.ids, tuple(self.feature_names)
             fields["origin"] = Origin(
-                ids=range(size) if self.ids is None else self.ids,
-                classes=found.classes,
-                bin_values=found.bin_values,
-                feature_names=tuple(self.feature_names),
-                featureless=featureless,
-                source=self.source,
+                ids, found.classes, found.bin_values, names, featureless, self.source
             )
         return fields, changes
 
@@ -174,6 +170,8 @@ class RawGraph:
             changes += ["no features, so each node gets a one-hot row"]
             return sp.eye_array(self.size, dtype=np.float32, format="csr")
         features = self._without_ignored(validation.matrix("features", self.features), changes)
+        rows = features.shape[0]
+        require(rows == self.size, f"features has {rows} rows, not {self.size}")
         filled = validation.canonical(features)
         changes += counted((np.diff(filled.indptr) == 0).sum(), "all-zero feature row", "kept")
         if filled.nnz and needs_standardising(filled):
@@ -192,8 +190,6 @@ class RawGraph:
         return validation.canonical(features @ sp.diags_array(kept, dtype=features.dtype))
 
     def _refuse_leaks(self, features: sp.csr_array, labels: np.ndarray) -> None:
-        rows = features.shape[0]
-        require(rows == self.size, f"features has {rows} rows, not {self.size}")
         nodes, names = leaks.sample(labels), self.columns or range(features.shape[1])
         found = [str(names[i]) for i in leaks.leaking(features[nodes], labels[nodes])]
         for name, codes in self.categories.items():

@@ -1,11 +1,10 @@
 """`Reading`: the options that settle what a graph's labels and features mean."""
 
 import dataclasses
-import numbers
 from collections.abc import Iterable
-from typing import Any, Self
+from typing import Any
 
-from jaxpoison._utils.errors import require
+from jaxpoison._utils.errors import InputError
 from jaxpoison._utils.logging import option
 
 ONLY_BLANKS = "blank"
@@ -29,19 +28,12 @@ class Reading:
     ignore_columns: tuple[str, ...] = ()
     keep_columns: tuple[str, ...] = ()
 
-    @classmethod
-    def of(cls, **options: Any) -> Self:
-        """A list may be one value, several, or text with commas."""
-        given = {name: value for name, value in options.items() if value is not None}
-        for name in given.keys() & {"unlabelled", "ignore_columns", "keep_columns"}:
-            given[name] = as_list(given[name])
-        reading = cls(**given)
-        bins = reading.bins
-        require(
-            bins is None or (isinstance(bins, numbers.Integral) and bins >= 2),
-            f"bins must be a whole number of at least 2, not {bins!r}",
-        )
-        return reading
+    def __post_init__(self) -> None:
+        for name in ("ignore_columns", "keep_columns", "unlabelled"):
+            if name != "unlabelled" or self.unlabelled is not None:
+                object.__setattr__(self, name, as_list(getattr(self, name)))
+        if self.bins is not None and not (hasattr(self.bins, "__index__") and self.bins > 1):
+            raise InputError(f"bins must be a whole number of at least 2, not {self.bins!r}")
 
 
 def columns_option(name: str, headings: Iterable[str]) -> str:
@@ -50,6 +42,7 @@ def columns_option(name: str, headings: Iterable[str]) -> str:
 
 
 def as_list(given: Any) -> tuple[str, ...]:
-    if isinstance(given, str):
-        return tuple(filter(None, map(str.strip, given.split(","))))
+    """From one value, several, or text with commas."""
+    if given is None or isinstance(given, str):
+        return tuple(filter(None, map(str.strip, (given or "").split(","))))
     return tuple(map(str, given)) if isinstance(given, Iterable) else (str(given),)

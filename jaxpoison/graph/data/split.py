@@ -89,9 +89,7 @@ def from_words(
         place = where(list(words).index(word))
         raise InputError(f"{place} has the split {word!r}; use train, val, test or nothing{advice}")
     named = np.array([parts[word] for word in words], object)
-    return {
-        part: np.flatnonzero(named == part) for part in WORDS if part in {*parts.values()} - {None}
-    }
+    return {p: np.flatnonzero(named == p) for p in (*PARTS, UNUSED) if p in parts.values()}
 
 
 def merged(given: Mapping[str, Parts], advice: str = "keep one") -> Parts:

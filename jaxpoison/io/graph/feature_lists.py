@@ -3,7 +3,6 @@
 import dataclasses
 import itertools
 import json
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,6 +13,7 @@ import scipy.sparse as sp
 
 from jaxpoison._utils.errors import InputError, naming, require
 from jaxpoison.graph.data import validation
+from jaxpoison.graph.data.graph import Graph
 from jaxpoison.io.tables.decoding import read_text
 from jaxpoison.io.tables.table import canonical
 
@@ -27,10 +27,11 @@ class FeatureLists:
     path: Path
     lists: dict[str, Any]
     is_dense: bool
+    rows: sp.csr_array
 
     @classmethod
-    def read(cls, path: Path, ids: pa.Array) -> tuple[Self, sp.csr_array] | None:
-        """The file, and a row for each of `ids`. None if it is about something else."""
+    def read(cls, path: Path, ids: pa.Array) -> Self | None:
+        """With a row for each of `ids`. None if it is about something else."""
         with naming(path):
             content = read_text(path).content
             try:
@@ -61,10 +62,11 @@ class FeatureLists:
             once = np.unique(rows * (columns.max() + 1) + columns, return_index=True)[1]
             shape = len(ids), columns.max() + 1
             matrix = sp.csr_array((values[once], (rows[once], columns[once])), shape)
-        return cls(path, lists, is_dense), matrix
+        return cls(path, lists, is_dense, matrix)
 
-    def write(self, ids: Sequence[Any], rows: sp.csr_array, path: Path) -> None:
-        """With `rows` for the new `ids`."""
+    def write(self, graph: Graph, known: int, path: Path) -> None:
+        """With a row for each node after the first `known`."""
+        ids, rows = graph.node_ids[known:], graph.features.to_scipy()[known:, : self.rows.shape[1]]
         added: dict[str, Any] = {}
         for name, row in zip(map(str, ids), rows.toarray(), strict=True):
             held = {int(i): float(row[i]) for i in np.flatnonzero(row)}

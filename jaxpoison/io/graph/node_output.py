@@ -14,7 +14,6 @@ from jaxpoison._utils.memory import require_room
 from jaxpoison.graph.data.edits import Edits
 from jaxpoison.graph.data.graph import Graph
 from jaxpoison.graph.data.split import MASKS
-from jaxpoison.io.graph.feature_lists import FeatureLists
 from jaxpoison.io.graph.features import Block, cells_for, spelled_like
 from jaxpoison.io.graph.node_tables import Source
 from jaxpoison.io.tables.numbers import Numbers
@@ -27,7 +26,8 @@ def writers(graph: Graph) -> Writers:
     nodes, edges = (_file_name(table) for table in (source.nodes, source.edges))
     made: dict[str, Any] = {}
     if source.lists:
-        made[source.lists.path.name] = functools.partial(_write_lists, graph, source, source.lists)
+        known = len(source.nodes)
+        made[source.lists.path.name] = functools.partial(source.lists.write, graph, known)
     made[edges] = lambda path: _edges(graph, source).write(path)
     made[nodes] = lambda path: _nodes(graph, source).write(path)
     return made
@@ -66,23 +66,13 @@ def _edges(graph: Graph, source: Source) -> Table:
     return dataclasses.replace(table.without(deleted).extended(len(new), columns), has_header=True)
 
 
-def _listed_width(graph: Graph, source: Source) -> int:
-    """How many of the features, from the first on, are in a file of their own."""
-    return graph.features.shape[1] - sum(len(block.names) for block in source.features)
-
-
-def _write_lists(graph: Graph, source: Source, lists: FeatureLists, path: Path) -> None:
-    known = len(source.nodes)
-    rows = graph.features.to_scipy()[known:, : _listed_width(graph, source)]
-    lists.write(graph.node_ids[known:], rows, path)
-
-
 def _nodes(graph: Graph, source: Source) -> Table:
     table, known = source.nodes, len(source.nodes)
     edits, count = Edits(graph, known), graph.num_nodes - known
     columns = {table.roles["id"]: _ids(graph)[known:]}
     if source.features and count:
-        rows = graph.features.to_scipy()[:, _listed_width(graph, source) :].astype(np.float64)
+        listed = source.lists.rows.shape[1] if source.lists else 0
+        rows = graph.features.to_scipy()[:, listed:].astype(np.float64)
         needs = {"save it as .npz instead": 24.0 * count * rows.shape[1]}
         require_room("a column for each feature", needs, on_device=False)
         columns.update(cells_for(table, source.features, rows[:known], rows[known:].toarray()))

@@ -108,11 +108,7 @@ def with_id(nodes: Table, edges: Table) -> Table:
         others = [i for i in fitting if is_id_heading(headings[i]) and ids[i] != ids[current]]
         counters = [[*map(str, range(start, start + len(nodes)))] for start in (0, 1) if others]
         fitting = [current] + [i for i in others if ids[i].to_pylist() not in counters]
-    require(
-        len(fitting) < 2,
-        f"{nodes.path}: the edges may name the nodes by more than one column; give "
-        + " or ".join(nodes.schema.advice(id=headings[column]) for column in fitting),
-    )
+    nodes.require_one("id", fitting, "the edges may name the nodes by more than one column")
     return nodes.with_roles(id=fitting[0]) if fitting else nodes
 
 
@@ -135,12 +131,9 @@ def other_labels(nodes: Table, real: np.ndarray, reading: Reading) -> list[int]:
     if not (is_stated or reading.bins):
         own = nodes.text("label").to_numpy()[real]
         rivals = [i for i, cells in classes.items() if not is_same_partition(own, cells[real])]
-        choices = [headings[i] for i in (nodes.roles["label"], *rivals)]
-        require(
-            not rivals,
-            f"{nodes.path}: the classes may be in {' or '.join(map(repr, choices))}; give "
-            + " or ".join(nodes.schema.advice(label=each) for each in choices),
-        )
+        choices = [nodes.roles["label"], *rivals]
+        either = " or ".join(repr(headings[i]) for i in choices)
+        nodes.require_one("label", choices, f"the classes may be in {either}")
     return list(classes)
 
 
@@ -155,9 +148,8 @@ def with_split(nodes: Table) -> Table:
     }
     # A heading such as "test" or "valid" may as well be a feature's.
     bare = {mask: i for mask, i in masks.items() if plain(headings[i]) in PART_OF}
-    flags = {
-        m: Numbers(nodes).flags(i) for m, i in {**nodes.roles, **masks}.items() if "_mask" in m
-    }
+    columns = {**nodes.roles, **masks}
+    flags = {m: Numbers(nodes).flags(columns[m]) for m in MASKS.values() if m in columns}
     if "split" in nodes.roles:
         parts = {MASKS.get(part): rows for part, rows in nodes.parts().items()}
         for mask in bare:
@@ -197,11 +189,8 @@ def split_of(
 def _split_files(folder: Path, ids: pa.Array) -> tuple[Parts, list[Path]]:
     """The parts that `split.csv`, `split.json` or a file for each part gives, and those files."""
     path = files.find(folder, "split", "splits")
-    if (
-        path
-        and path.suffix == ".json"
-        and records.is_record(text := decoding.read_text(path).content)
-    ):
+    text = decoding.read_text(path).content if path and path.suffix == ".json" else ""
+    if path and records.is_record(text):
         lists = whole.items() if isinstance(whole := json.loads(text), dict) else ()
         tables = {
             part: Table.of(path, {"id": [*map(str, each)]}, IDS)
@@ -210,9 +199,8 @@ def _split_files(folder: Path, ids: pa.Array) -> tuple[Parts, list[Path]]:
         }
     elif path:
         table = _headed(Table.read(path, SPLIT), ids).with_split_column()
-        require(
-            "split" in table.roles, f"{path} must have an id and train, val or test in each row"
-        )
+        if "split" not in table.roles:
+            raise InputError(f"{path} must have an id and train, val or test in each row")
         nodes = _listed_nodes(table, ids)
         return {part: nodes[rows] for part, rows in table.parts().items()}, [path]
     else:
@@ -238,13 +226,11 @@ def _listed_nodes(table: Table, ids: pa.Array) -> np.ndarray:
 def with_feature_table(nodes: Table, ids: pa.Array, path: Path) -> Table:
     """With the columns of a table such as `features.csv`, which has a row for each id."""
     table = Table.read(path, IDS)
-    require(
-        table.has_header and len(table) == len(ids) and (places(ids, table.text("id")) >= 0).all(),
-        f"{path} must have a column 'id' and a row for each node; if it is not needed, rename it",
-    )
-    cells, table = nodes.cells, table.rows(places(ids, table.text("id")))
+    rows, cells = places(ids, table.text("id")), nodes.cells
+    if not (table.has_header and len(table) == len(ids) and rows.min() >= 0):
+        raise InputError(f"{path} must have a column 'id' and a row for each node, or another name")
     for i in sorted({*table.spare()} - {*table.columns_named(cells.column_names)}):
-        cells = cells.append_column(table.name(i), table.text(i))
+        cells = cells.append_column(table.name(i), table.text(i).take(rows))
     return dataclasses.replace(nodes, cells=cells)
 
 

@@ -1,5 +1,6 @@
 """A graph from a table of nodes and a table of edges."""
 
+import contextlib
 import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
@@ -68,7 +69,7 @@ def from_frames(
     Returns:
         The checked graph.
     """
-    reading = Reading.of(**options)
+    reading = Reading(**options)
     schemas = _schemas(node_columns, edge_columns, reading)
     with naming("nodes"):
         node_table = Table.of(Path("nodes"), nodes, schemas[0])
@@ -92,21 +93,18 @@ def _graph(folder: Path | None, nodes: Table, edges: Table, seed: int, reading: 
     split, split_names, paths = node_roles.split_of(nodes, ids, folder)
     path = folder and files.find(folder, "features", "node_features")
     if path and files.suffix_of(path) in files.TABLES:
-        nodes, paths = node_roles.with_feature_table(nodes, ids, path), [*paths, path]
-    numbers, labels, headings = (
-        Numbers(nodes),
-        nodes.text("label").to_numpy(),
-        nodes.cells.column_names,
-    )
+        # Beside other features, a table that does not fit is about something else.
+        with contextlib.suppress(*[InputError] * bool(nodes.spare())):
+            nodes, paths = node_roles.with_feature_table(nodes, ids, path), [*paths, path]
+    numbers, labels = Numbers(nodes), nodes.text("label").to_numpy()
     injected = _injected(numbers, labels, split)
-    lists, matrices = None, []
     path = folder and files.feature_file(edges.path)
-    if path and (read := FeatureLists.read(path, ids)):
-        lists, matrices, paths = read[0], [read[1]], [*paths, path]
+    lists = FeatureLists.read(path, ids) if path else None
     holds_targets = bool(lists) and files.stem_of(nodes.path).endswith("target")
     found = _features(numbers, ~injected, reading, only_kept=holds_targets)
-    numbered = [*map(str, range(matrices[0].shape[1]))] if lists else []
-    features = side_by_side(matrices + found.matrices)
+    headings = nodes.cells.column_names
+    numbered = [*map(str, range(lists.rows.shape[1]))] if lists else []
+    features = side_by_side([lists.rows, *found.matrices] if lists else found.matrices)
     blocks = found.blocks if features is not None else []
     # An entry of a vector goes by its own name, and a category by its column's.
     columns = numbered + [
@@ -114,7 +112,7 @@ def _graph(folder: Path | None, nodes: Table, edges: Table, seed: int, reading: 
     ]
     require_headings([nodes, edges], reading.ignore_columns + reading.keep_columns, columns)
     used = {*nodes.roles.values(), *(block.column for block in blocks)}
-    paths = [nodes.path, edges.path, *paths] if folder else []
+    paths = [nodes.path, edges.path, *paths, *([lists.path] if lists else [])] if folder else []
     if nodes.dialect:
         dialect = dataclasses.replace(nodes.dialect, decimal=numbers.decimal_mark())
         nodes = dataclasses.replace(nodes, dialect=dialect)
@@ -169,9 +167,8 @@ def _ids(nodes: Table) -> pa.Array:
 
 def _ends(edges: Table, ids: pa.Array, nodes_name: str) -> tuple[Table, np.ndarray]:
     """The table, with each id's text held once if it can be, and the node numbers of the ends."""
-    names = pa.chunked_array(
-        edges.filled("source").chunks + edges.filled("target").chunks, pa.string()
-    )
+    chunks = [chunk for role in EDGES.required for chunk in edges.filled(role).chunks]
+    names = pa.chunked_array(chunks, pa.string())
     found = pc.index_in(names, ids)
     if is_respelled := found.null_count:
         found = pc.index_in(canonical(names), canonical(ids))

@@ -66,6 +66,7 @@ def read_folder(raw: Path, seed: int, reading: Reading) -> Graph:
     features = side_by_side([sp.csc_array(column[:, None]) for column in columns])
     split_folder, split = _split(raw.resolve().parent / "split", size)
     marks = _read(path) if (path := find(raw, "injected")) else None
+    paths = [*(table.path for table in tables.values()), *split_folder.glob("*")]
     raw_graph = RawGraph(
         size=size,
         ends=(_node_numbers(edges, 0, size), _node_numbers(edges, 1, size)),
@@ -74,9 +75,7 @@ def read_folder(raw: Path, seed: int, reading: Reading) -> Graph:
         split=split,
         injected=_node_numbers(marks, 0, size) if marks else (),
         ids=range(size),
-        source=Source(
-            tables, split_folder, [*(t.path for t in tables.values()), *split_folder.glob("*")]
-        ),
+        source=Source(tables, split_folder, paths),
         reading=reading,
         ours=marks is not None,
         roles={"label": [labels.path.name], "split": [split_folder.name] * bool(split)},

@@ -33,15 +33,11 @@ def read(content: str) -> tuple[pa.Table, np.ndarray]:
 
 
 def write(path: Path, cells: pa.Table, has_header: bool) -> None:
-    with open_output(path) as stream:
-        for batch in cells.to_batches(2**14):
-            rows = (
-                {name: v for name, v in row.items() if v is not None}
-                if has_header
-                else [*row.values()]
-                for row in batch.to_pylist()
-            )
-            stream.write("".join(json.dumps(r, ensure_ascii=False) + "\n" for r in rows).encode())
+    with pa.BufferedOutputStream(open_output(path), 2**20) as stream:
+        for row in (row for batch in cells.to_batches(2**14) for row in batch.to_pylist()):
+            filled = {name: value for name, value in row.items() if value is not None}
+            line = json.dumps(filled if has_header else [*row.values()], ensure_ascii=False)
+            stream.write(f"{line}\n".encode())
 
 
 def _record(number: int, line: str) -> dict[Any, Any]:

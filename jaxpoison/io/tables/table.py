@@ -48,12 +48,11 @@ class Table:
             start = next((line for line in head if line.strip() and line[0] != "#"), "")
             if suffix in rdf.SUFFIXES or rdf.TRIPLE.fullmatch(start):
                 cells, writer = rdf.read(found.content, path.name, suffix)
-                return dataclasses.replace(cls.of(path, cells, schema), writer=writer)
+                return cls.of(path, cells, schema, writer=writer)
             if suffix in records.SUFFIXES or records.is_record(start):
                 cells, lines = records.read(found.content)
                 cells = cells if len(lines) else cls.blank(path, schema.required).cells
-                table = cls.of(path, cells, schema)
-                return dataclasses.replace(table, lines=lines, writer=records.write)
+                return cls.of(path, cells, schema, lines=lines, writer=records.write)
             content = found.content.encode()
             del found
             layout = text.sniff(head, encoding, schema.is_header, len(schema.required))
@@ -73,21 +72,19 @@ class Table:
         return cls(path, cells, roles, dialect, has_header, lines[has_header:], changes, schema)
 
     @classmethod
-    def of(cls, path: Path, frame: Any, schema: Schema) -> Self:
+    def of(cls, path: Path, frame: Any, schema: Schema, **rest: Any) -> Self:
         """From a data frame of pandas, Polars or Arrow. `path` is what errors call it."""
         try:
             # Arrow drops a pandas index that counts the rows, even a named one.
-            has_index = getattr(getattr(frame, "index", None), "name", None)
-            cells = (
-                pa.Table.from_pandas(frame, preserve_index=True) if has_index else pa.table(frame)
-            )
+            named = getattr(getattr(frame, "index", None), "name", None)
+            cells = pa.Table.from_pandas(frame, preserve_index=True) if named else pa.table(frame)
         except (pa.ArrowException, TypeError, ValueError) as error:
             raise InputError(f"it is not a table with one type in each column ({error})") from error
         unnamed = [name for name in cells.column_names if name.startswith("__index_level_")]
         cells = cells.drop_columns(unnamed).replace_schema_metadata()
         names = cells.column_names
         has_header = not all(name.isdecimal() for name in names)
-        return cls(path, cells, schema.roles(names), has_header=has_header, schema=schema)
+        return cls(path, cells, schema.roles(names), has_header=has_header, schema=schema, **rest)
 
     @classmethod
     def blank(cls, path: Path, roles: Sequence[str], *others: str) -> Self:
@@ -139,7 +136,7 @@ class Table:
     def advice(self, **headings: str) -> str:
         """The option that gives these roles to these headings, and keeps the other roles."""
         own = {role: self.name(role) for role in self.schema.required}
-        return self.schema.advice(**(own if self.is_by_place else {}), **headings)
+        return self.schema.advice(**(own if self.is_by_place else {}) | headings)
 
     def own_order(self) -> str:
         """The option that states the order which the required columns have now."""
@@ -190,28 +187,25 @@ class Table:
         """With the role "split" on the column that holds a split's words, whatever its heading."""
         if self.schema.states("split"):
             return self
-        for i in self.columns_named(["split", "fold", "partition", "subset"]):
-            is_free = i == self.roles.get("split") or (
-                "split" not in self.roles and i in self.spare()
-            )
-            if is_free and {*self.few_values(i, 4)} - {""} == {*split.NUMBERED}:
+        free = [self.roles["split"]] if "split" in self.roles else self.spare()
+        for i in {*free} & {*self.columns_named(["split", "fold", "partition", "subset"])}:
+            if {*self.few_values(i, 4)} - {""} == {*split.NUMBERED}:
                 raise self.doubt("hold 0, 1 and 2 for train, val and test", split=i)
         if "split" in self.roles:
             return self
-        most, is_part = len(split.PART_OF), split.part_named(files.stem_of(self.path)) is not None
-        words = {
-            i: self.few_values(i, most) for i in self.spare() if not self._starts_with_number(i)
-        }
+        most, is_part = len(split.PART_OF), self._is_part()
+        words = {i: self.few_values(i, most) for i in free if not self._starts_with_number(i)}
         found = [i for i in words if split.are_words(words[i], is_part)]
-        require(
-            len(found) < 2,
-            f"{self.path}: more than one column holds a split; give "
-            + " or ".join(self.advice(split=self.name(i)) for i in found),
-        )
+        self.require_one("split", found, "more than one column holds a split")
         for i in found if self.has_header and self.schema.option and not is_part else ():
             if "idx_train" not in map(split.part_named, words[i]):
                 raise self.doubt("give a split without a training part", split=i)
         return self.with_roles(split=found[0]) if found else self
+
+    def require_one(self, role: str, columns: Sequence[int], cause: str) -> None:
+        """Ask which of several `columns` has the role."""
+        advice = " or ".join(self.advice(**{role: self.name(column)}) for column in columns)
+        require(len(columns) < 2, f"{self.path}: {cause}; give {advice}")
 
     def doubt(self, meaning: str, **roles: int) -> InputError:
         """The error for columns that may have these roles, or none."""
@@ -227,9 +221,14 @@ class Table:
     def parts(self) -> split.Parts:
         """The rows of each part that the column of the split names."""
         words = self.text("split").to_pylist()
-        known = split.PART_OF | (split.NUMBERED if {*split.NUMBERED} <= {*words} else {})
+        is_numbered = {*split.NUMBERED} <= {*words} or self._is_part()
+        known = split.PART_OF | (split.NUMBERED if is_numbered else {})
         advice = f". If it is no split, give {self.ignoring(self.name('split'))}"
         return split.from_words(words, self.where, advice, known)
+
+    def _is_part(self) -> bool:
+        """Whether it is a file such as train.csv, whose rows may all be of one part."""
+        return split.part_named(files.stem_of(self.path)) is not None
 
     def _starts_with_number(self, column: int) -> bool:
         return not len(self) or str(self.cells.column(column)[0].as_py()).lstrip("-")[:1].isdigit()
@@ -304,9 +303,8 @@ class Table:
         """With `values` in a column, by role or number. A new role adds a column of that name."""
         if isinstance(role, str) and role not in self.roles:
             cells = self.cells.append_column(_own_heading(role, self.cells.column_names), values)
-            return dataclasses.replace(self, cells=cells).with_roles(
-                **{role: self.cells.num_columns}
-            )
+            roles = {**self.roles, role: self.cells.num_columns}
+            return dataclasses.replace(self, cells=cells, roles=roles)
         cells = self.cells.set_column(self.place(role), self.name(role), values)
         return dataclasses.replace(self, cells=cells)
 

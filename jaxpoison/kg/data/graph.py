@@ -306,14 +306,13 @@ def _look_up(
     facts: Sequence[Sequence[str]], entities: Sequence[str], relations: Sequence[str]
 ) -> np.ndarray:
     ids = np.empty((len(facts), 3), np.int32)
-    for columns, names in ([HEAD, TAIL], entities), ([RELATION], relations):
-        index = dict(zip(names, itertools.count()))
-        given = [fact[column] for fact in facts for column in columns]
+    for column, names in enumerate((entities, relations, entities)):
+        index, given = dict(zip(names, itertools.count())), [fact[column] for fact in facts]
         if unknown := [name for name in given if name not in index]:
-            index = dict(zip(map(_composed, names), itertools.count())) | index
-            given = [name if name in index else _composed(name) for name in given]
-        for name in (name for name in unknown if _composed(name) not in index):
-            kind = "relation" if RELATION in columns else "entity"
-            raise InputError(f"the data has no {kind} named {str(name)!r}")
-        ids[:, columns] = np.reshape([index[name] for name in given], (-1, len(columns)))
+            composed = dict(zip(map(_composed, names), itertools.count()))
+            index |= {name: composed.get(_composed(name), -1) for name in unknown}
+        ids[:, column] = [index[name] for name in given]
+    for row, column in np.argwhere(ids < 0)[:1]:
+        kind = "relation" if column == RELATION else "entity"
+        raise InputError(f"the data has no {kind} named {str(facts[row][column])!r}")
     return ids

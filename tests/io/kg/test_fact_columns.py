@@ -231,3 +231,10 @@ def test_a_runs_report_is_no_table(tmp_path):
     write(tmp_path / "mine.tsv", FACTS)
     (tmp_path / "result.json").write_text("{}")
     assert every(datasets.load(tmp_path)) == sorted(FACTS)
+
+
+def test_a_numbered_split(tmp_path, out, advice):
+    rows = [(*fact, i) for i, some in enumerate(PARTS.values()) for fact in FACTS[some]]
+    path = write(tmp_path / "f.tsv", [("s", "p", "o", "fold"), *rows])
+    kg = round_trip(path, out, **advice(path, "0, 1 and 2")[0])
+    assert named(kg) == [sorted(FACTS[some]) for some in PARTS.values()]
