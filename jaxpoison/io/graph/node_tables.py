@@ -1,5 +1,6 @@
 """A graph from a table of nodes and a table of edges."""
 
+import contextlib
 import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,17 +9,16 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import scipy.sparse as sp
 
 from jaxpoison._utils.errors import InputError, naming, require
 from jaxpoison._utils.logging import counted, listed, option, unread
 from jaxpoison.graph.data.graph import Graph
 from jaxpoison.graph.data.raw import RawGraph
 from jaxpoison.graph.data.reading import Reading
-from jaxpoison.graph.data.split import MASKS, PARTS
+from jaxpoison.graph.data.split import PARTS
 from jaxpoison.io.graph import node_roles
 from jaxpoison.io.graph.feature_lists import FeatureLists
-from jaxpoison.io.graph.features import Block, Features, sparse_columns
+from jaxpoison.io.graph.features import Block, Features, side_by_side
 from jaxpoison.io.graph.node_roles import EDGES, NODES
 from jaxpoison.io.tables import files
 from jaxpoison.io.tables.columns import UNNAMED, Schema, Stated, plain
@@ -69,7 +69,7 @@ def from_frames(
     Returns:
         The checked graph.
     """
-    reading = Reading.of(**options)
+    reading = Reading(**options)
     schemas = _schemas(node_columns, edge_columns, reading)
     with naming("nodes"):
         node_table = Table.of(Path("nodes"), nodes, schemas[0])
@@ -80,7 +80,7 @@ def from_frames(
 
 def _schemas(nodes: Stated, edges: Stated, reading: Reading) -> tuple[Schema, Schema]:
     ignored = reading.ignore_columns
-    return NODES.stating(nodes, ignored + reading.keep_columns), EDGES.stating(edges, ignored)
+    return NODES.stating(nodes, ignored, reading.keep_columns), EDGES.stating(edges, ignored)
 
 
 def _graph(folder: Path | None, nodes: Table, edges: Table, seed: int, reading: Reading) -> Graph:
@@ -88,54 +88,53 @@ def _graph(folder: Path | None, nodes: Table, edges: Table, seed: int, reading: 
     require(len(edges), f"{edges.path} holds no edge")
     nodes, edges = node_roles.with_headers(nodes, edges)
     nodes = node_roles.with_split(node_roles.with_id(nodes, edges))
-    ids, headings = _ids(nodes), nodes.cells.column_names
+    ids = _ids(nodes)
     edges, ends = _ends(edges, ids, nodes.path.name)
+    split, split_names, paths = node_roles.split_of(nodes, ids, folder)
+    path = folder and files.find(folder, "features", "node_features")
+    if path and files.suffix_of(path) in files.TABLES:
+        # Beside other features, a table that does not fit is about something else.
+        with contextlib.suppress(*[InputError] * bool(nodes.spare())):
+            nodes, paths = node_roles.with_feature_table(nodes, ids, path), [*paths, path]
     numbers, labels = Numbers(nodes), nodes.text("label").to_numpy()
-    split, split_names, paths = _split(folder, numbers, ids)
     injected = _injected(numbers, labels, split)
-    lists, matrices = None, []
     path = folder and files.feature_file(edges.path)
-    if path and (read := FeatureLists.read(path, ids)):
-        lists, matrices, paths = read[0], [read[1]], [*paths, path]
+    lists = FeatureLists.read(path, ids) if path else None
     holds_targets = bool(lists) and files.stem_of(nodes.path).endswith("target")
     found = _features(numbers, ~injected, reading, only_kept=holds_targets)
-    numbered = [*map(str, range(matrices[0].shape[1]))] if lists else []
-    own = sparse_columns(found.rows, found.values, len(ids))
-    blocks = found.blocks if own is not None else []
-    matrices += [own] if blocks else []
+    headings = nodes.cells.column_names
+    numbered = [*map(str, range(lists.rows.shape[1]))] if lists else []
+    features = side_by_side([lists.rows, *found.matrices] if lists else found.matrices)
+    blocks = found.blocks if features is not None else []
     # An entry of a vector goes by its own name, and a category by its column's.
     columns = numbered + [
         name if kind == "vector" else headings[i] for i, kind, names in blocks for name in names
     ]
     require_headings([nodes, edges], reading.ignore_columns + reading.keep_columns, columns)
     used = {*nodes.roles.values(), *(block.column for block in blocks)}
-    paths = [nodes.path, edges.path, *paths] if folder else []
+    paths = [nodes.path, edges.path, *paths, *([lists.path] if lists else [])] if folder else []
     if nodes.dialect:
         dialect = dataclasses.replace(nodes.dialect, decimal=numbers.decimal_mark())
         nodes = dataclasses.replace(nodes, dialect=dialect)
-    kept = [headings[i] for i in nodes.columns_named(reading.keep_columns)]
+    kept = {*reading.keep_columns, *map(nodes.name, nodes.columns_named(reading.keep_columns))}
     raw_graph = RawGraph(
         size=len(ids),
         ends=ends,
         weights=_weights(edges) if "weight" in edges.roles else None,
-        features=sp.hstack(matrices, "csr") if matrices[1:] else next(iter(matrices), None),
+        features=features,
         labels=labels,
         split=split,
         injected=injected,
         ids=ids.to_pylist(),
         feature_names=[f"x{i}" for i in numbered] + [n for block in blocks for n in block.names],
         source=Source(nodes, edges, blocks, ends, lists, paths),
-        reading=dataclasses.replace(
-            reading,
-            ignore_columns=tuple(set(reading.ignore_columns) & set(columns)),
-            keep_columns=tuple(dict.fromkeys([*reading.keep_columns, *kept])),
-        ),
+        reading=dataclasses.replace(reading, keep_columns=tuple(sorted(kept))),
         ours="injected" in nodes.roles,
         columns=columns,
         categories=found.categories,
-        ignored=reading.ignore_columns,
+        others=reading.ignore_columns,
         roles={
-            **{role: [headings[nodes.roles[role]]] for role in NODES.required},
+            **{r: [nodes.name(r)] for r in (*NODES.required, "injected") if r in nodes.roles},
             "split": split_names,
             "features": [lists.path.name] if lists else [],
         },
@@ -168,9 +167,8 @@ def _ids(nodes: Table) -> pa.Array:
 
 def _ends(edges: Table, ids: pa.Array, nodes_name: str) -> tuple[Table, np.ndarray]:
     """The table, with each id's text held once if it can be, and the node numbers of the ends."""
-    names = pa.chunked_array(
-        edges.filled("source").chunks + edges.filled("target").chunks, pa.string()
-    )
+    chunks = [chunk for role in EDGES.required for chunk in edges.filled(role).chunks]
+    names = pa.chunked_array(chunks, pa.string())
     found = pc.index_in(names, ids)
     if is_respelled := found.null_count:
         found = pc.index_in(canonical(names), canonical(ids))
@@ -182,22 +180,6 @@ def _ends(edges: Table, ids: pa.Array, nodes_name: str) -> tuple[Table, np.ndarr
         for role, column in zip(EDGES.required, numbers, strict=True):
             edges = edges.with_column(role, pa.DictionaryArray.from_arrays(column, ids))
     return edges, numbers
-
-
-def _split(
-    folder: Path | None, numbers: Numbers, ids: pa.Array
-) -> tuple[dict[str, np.ndarray], list[str], list[Path]]:
-    """The given parts, the columns or files that gave them, and those files."""
-    nodes = numbers.table
-    split = nodes.parts() if "split" in nodes.roles else {}
-    for part, mask in MASKS.items():
-        if mask in nodes.roles and (flags := numbers.flags(nodes.roles[mask])).any():
-            split[part] = np.flatnonzero(flags)
-    if folder and not split:
-        split, paths = node_roles.split_files(folder, ids)
-        return split, [path.name for path in paths], paths
-    roles = [role for role in ("split", *MASKS.values()) if role in nodes.roles]
-    return split, [nodes.name(role) for role in roles], []
 
 
 def _injected(numbers: Numbers, labels: np.ndarray, split: dict[str, np.ndarray]) -> np.ndarray:
@@ -212,7 +194,7 @@ def _injected(numbers: Numbers, labels: np.ndarray, split: dict[str, np.ndarray]
     for row in rows[:1]:
         raise InputError(
             f"{nodes.where(row)} is marked as injected, but is no training node; "
-            "if that column is a feature, give it another name"
+            f"if that column is a feature, give {option('keep_columns', nodes.name('injected'))}"
         )
     return flags
 
@@ -228,7 +210,7 @@ def _features(numbers: Numbers, real: np.ndarray, reading: Reading, only_kept: b
             try:
                 found.read(column, column in kept)
             except InputError as error:
-                leave = option("ignore_columns", [*reading.ignore_columns, heading])
+                leave = nodes.ignoring(heading)
                 raise InputError(f"{error}. Or leave the column out with {leave}") from error
     return found
 

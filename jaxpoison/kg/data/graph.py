@@ -302,26 +302,17 @@ def _distinct(names: Iterable[str]) -> list[str]:
     return sorted({_composed(n): n for n in reversed(dict.fromkeys(names))}.values(), key=str)
 
 
-class _Index(dict):
-    """Ids by name, in any Unicode form."""
-
-    @functools.cached_property
-    def composed(self) -> dict[str, int]:
-        return {_composed(name): i for name, i in self.items()}
-
-    def __missing__(self, name: str) -> int:
-        return self.composed[_composed(name)]
-
-
 def _look_up(
     facts: Sequence[Sequence[str]], entities: Sequence[str], relations: Sequence[str]
 ) -> np.ndarray:
-    entity, relation = (_Index(zip(it, itertools.count())) for it in (entities, relations))
     ids = np.empty((len(facts), 3), np.int32)
-    for column, index in enumerate((entity, relation, entity)):
-        try:
-            ids[:, column] = [index[fact[column]] for fact in facts]
-        except KeyError as error:
-            kind = "relation" if column == RELATION else "entity"
-            raise InputError(f"the data has no {kind} named {str(error.args[0])!r}") from None
+    for column, names in enumerate((entities, relations, entities)):
+        index, given = dict(zip(names, itertools.count())), [fact[column] for fact in facts]
+        if unknown := [name for name in given if name not in index]:
+            composed = dict(zip(map(_composed, names), itertools.count()))
+            index |= {name: composed.get(_composed(name), -1) for name in unknown}
+        ids[:, column] = [index[name] for name in given]
+    for row, column in np.argwhere(ids < 0)[:1]:
+        kind = "relation" if column == RELATION else "entity"
+        raise InputError(f"the data has no {kind} named {str(facts[row][column])!r}")
     return ids
