@@ -72,6 +72,9 @@ class Graph(struct.PyTreeNode):
     origin: Origin | None = struct.field(pytree_node=False, default=None, compare=False, repr=False)
     drawn: tuple[str, ...] = struct.field(pytree_node=False, default=(), compare=False)
 
+    def __repr__(self) -> str:
+        return f"Graph({self.num_nodes:,} nodes, {self.num_edges:,} edges)"
+
     @classmethod
     def create(
         cls,

@@ -26,6 +26,7 @@ class _Source:
     widths: tuple[tuple[str, int | None], ...] = ()  # each feature attribute; None for a scalar
     words: str = "split"
     masks: tuple[tuple[str, str], ...] = ()  # each mask attribute, and its part
+    mark: str = "injected"  # the attribute that marks injected nodes
 
 
 def from_networkx(
@@ -72,7 +73,9 @@ def from_networkx(
     blocks = [_feature(name, ids, rows) for name in names]
     widths = [block.shape[1] if block.ndim == 2 else None for block in blocks]
     widths_by_name = tuple(zip(names, widths, strict=True))
-    others = {str(n): values(n) for n in present if n not in (label, *names, "injected")}
+    is_free = all(isinstance(row.get("injected", False), bool) for row in rows)
+    mark = "injected" if is_free and "injected" not in (label, *names) else "jaxpoison_injected"
+    others = {str(n): values(n) for n in present if n not in (label, *names, mark)}
     fields = {n: each for n, each in others.items() if n not in reading.ignore_columns}
     text = {n: [str(v).lower() for v in each] for n, each in fields.items() if part_named(n)}
     flags = {n: np.isin(each, YES) for n, each in text.items() if set(each) <= FLAGS}
@@ -94,12 +97,12 @@ def from_networkx(
         features=np.column_stack(blocks) if blocks else None,
         labels=values(label),
         split=split,
-        injected=[i for i, row in enumerate(rows) if row.get("injected") is True],
+        injected=[i for i, row in enumerate(rows) if row.get(mark) is True],
         ids=ids,
-        source=_Source(network.copy(), label, widths_by_name, words, tuple(masks.items())),
+        source=_Source(network.copy(), label, widths_by_name, words, tuple(masks.items()), mark),
         reading=reading,
         others=[*others],
-        ours="injected" in present and bool(used),
+        ours=mark in present and bool(used),
         columns=[f"{n}[{i}]" if w else str(n) for n, w in widths_by_name for i in range(w or 1)],
         roles={"label": [label], "split": used},
         other_label="If another attribute holds the classes, give its name as label. ",
@@ -119,7 +122,8 @@ def to_networkx(graph: Graph) -> Any:
         graph: the graph, poisoned or not.
 
     Returns:
-        A NetworkX graph whose nodes also have the attributes `split` and `injected`.
+        A NetworkX graph whose nodes also have the attributes `split` and `injected`. If you use
+        the second name for something else, ours is `jaxpoison_injected`.
     """
     import networkx as nx
 
@@ -145,7 +149,7 @@ def to_networkx(graph: Graph) -> Any:
     split = edits.split_words(words)
     moved = np.flatnonzero(split != words + [""] * (len(ids) - known))
     assign(source.words, moved, [word or None for word in split[moved]])
-    for name, part in (("injected", "idx_injected"), *source.masks):
+    for name, part in ((source.mark, "idx_injected"), *source.masks):
         assign(name, range(len(ids)), graph.mask(part).tolist())
     removed = {frozenset((ids[one], ids[other])) for one, other in edits.removed.tolist()}
     network.remove_edges_from([edge for edge in network.edges if frozenset(edge[:2]) in removed])

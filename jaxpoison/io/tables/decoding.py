@@ -1,7 +1,5 @@
 """A text file's content, in whichever of the usual encodings it was saved."""
 
-import codecs
-import contextlib
 import gzip
 import zlib
 from pathlib import Path
@@ -13,7 +11,7 @@ from jaxpoison._utils.memory import require_room
 SAMPLE_BYTES = 2**23
 GZIP = 16 + zlib.MAX_WBITS
 UTF8, UTF8_WITH_MARK = "utf_8", "utf_8_sig"
-MARKS = {codecs.BOM_UTF8: UTF8_WITH_MARK, codecs.BOM_LE: "utf_16", codecs.BOM_BE: "utf_16"}
+NOT_TEXT = "it is not text in UTF-8, Windows-1252, or UTF-16 with a byte-order mark"
 
 
 class Text(NamedTuple):
@@ -22,16 +20,26 @@ class Text(NamedTuple):
 
 
 def read_text(path: Path) -> Text:
+    import charset_normalizer
+
     _require_room(path)
     try:
         raw = gzip.decompress(path.read_bytes()) if is_gzip(path) else path.read_bytes()
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise InputError(f"it is cut short or damaged ({error})") from error
-    for encoding in [MARKS[mark] for mark in MARKS if raw.startswith(mark)] or [UTF8, "cp1252"]:
-        with contextlib.suppress(UnicodeError):
-            if "\0" not in (content := raw.decode(encoding)):
-                return Text(content, encoding)
-    raise InputError("it is not text in UTF-8, Windows-1252, or UTF-16 with a byte-order mark")
+    # Its guesses are made for prose, not names. These settings take the first that decodes.
+    found = charset_normalizer.from_bytes(
+        raw,
+        cp_isolation=[UTF8, "utf_16", "cp1252"],
+        steps=1,
+        chunk_size=1,
+        threshold=9.0,
+        preemptive_behaviour=False,
+    ).best()
+    if found is None or "\0" in str(found):
+        raise InputError(NOT_TEXT)
+    has_mark = found.bom and found.encoding == UTF8
+    return Text(str(found), UTF8_WITH_MARK if has_mark else found.encoding)
 
 
 def is_gzip(path: Path) -> bool:

@@ -169,3 +169,14 @@ def test_attacks_check_a_graph_that_was_edited_afterwards(graph):
     for cause, bad in broken.items():
         with pytest.raises(InputError, match=cause):
             jaxpoison.nipa.train(jax.random.key(0), bad)
+
+
+def test_a_networkx_attribute_named_injected_is_not_written_over():
+    network = nx.karate_club_graph()
+    nx.set_node_attributes(network, "twice", "injected")
+    graph = jaxpoison.from_networkx(network, label="club")
+    poison = jaxpoison.baselines.random(jax.random.key(0), graph, jaxpoison.AttackConfig(ratio=0.1))
+    written = jaxpoison.to_networkx(poison.poison.apply(graph))
+    assert [written.nodes[node]["injected"] for node in network] == ["twice"] * 34
+    again = jaxpoison.from_networkx(written, label="club")
+    assert again.idx_injected.tolist() == [34, 35, 36] and "37 nodes" in repr(again)
