@@ -109,7 +109,8 @@ def rounding(monkeypatch):
 
 @pytest.mark.exact_products
 def test_refits_survive_the_rounding_of_products(context, monkeypatch):
-    problem, plan = context.problem(), draw_plan(context)
+    # A copy, since the shared one keeps the problem that it built for a CPU.
+    problem, plan = dataclasses.replace(context).problem(), draw_plan(context)
 
     def objectives(problem):
         def step(now, edge):

@@ -9,6 +9,7 @@ import pytest
 
 import jaxpoison
 from jaxpoison import GraphPerturbation, InputError, audit, cli, datasets, registry
+from jaxpoison.audit import findings
 
 KEY = jax.random.key(0)
 pytestmark = pytest.mark.usefixtures("own_registry")
@@ -63,6 +64,27 @@ def test_evaluate_takes_any_perturbation_or_the_edited_facts(kg, victims):
         dataclasses.replace(poison, removed=poison.targets).apply(kg)
 
 
+def test_edited_facts_may_not_leak_what_is_tested(kg):
+    with pytest.raises(InputError, match="holds the target"):
+        jaxpoison.evaluate(KEY, kg, kg.with_facts(kg.test[:6]), targets=kg.test[:6])
+    with pytest.raises(InputError, match="other test facts"):
+        jaxpoison.evaluate(KEY, kg, kg.with_parts(kg.train, kg.test, kg.valid))
+
+
+def test_features_can_be_replaced_by_a_matrix(graph):
+    shuffled = graph.replace(features=graph.dense_features()[::-1])
+    assert jaxpoison.evaluate(KEY, graph, shuffled).points_lost > 5
+
+
+def test_a_trained_model_refuses_its_columns_in_another_order(graph, tmp_path):
+    datasets.save(tmp_path / "graph", graph)
+    trained = jaxpoison.fit(KEY, datasets.load(tmp_path / "graph"))
+    nodes = tmp_path / "graph" / "nodes.csv"
+    nodes.write_text(nodes.read_text().replace("x0,x1,", "x1,x0,"))
+    with pytest.raises(InputError, match="'x1' stands where training had 'x0'"):
+        trained.predict(datasets.load(tmp_path / "graph"))
+
+
 @pytest.mark.parametrize(
     ("edits", "cause"),
     [
@@ -85,6 +107,7 @@ def test_they_reach_the_audit(graph, tmp_path):
     (row,) = (row for row in found.tables["damage"] if row["attack"] == "flip-and-cut")
     assert (row["labels"], row["removed_edges"], row["nodes"]) == (25, 10, 0)
     assert row["drop"] > 30 and found.tables["defences"][1]["defence"] == "only-validation"
+    assert "25 new labels and 10 fewer edges" in findings._spent(found.terms, row)
     assert "flip-and-cut" in (tmp_path / "damage.csv").read_text()
     assert "flip labels" in (tmp_path / "report.html").read_text("utf-8")
 

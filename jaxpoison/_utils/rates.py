@@ -1,5 +1,6 @@
 """Learning rates: a number, an Optax schedule, or a whole Optax optimiser."""
 
+import inspect
 import math
 import numbers
 from typing import Any
@@ -37,6 +38,8 @@ def require_rates(config: object, *names: str) -> None:
     for name in names:
         rate: Any = getattr(config, name)
         is_number = isinstance(rate, numbers.Real) or getattr(rate, "shape", None) == ()
+        is_uncalled = inspect.isfunction(rate) and is_optimiser(rate(0))
+        require(not is_uncalled, f"{name} makes an optimiser; call it, as in optax.adam(0.01)")
         require(
             0 < rate < math.inf if is_number else is_optax(rate),
             f"{name} must be positive, or an Optax schedule or optimiser, not {rate!r}",

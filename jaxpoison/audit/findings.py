@@ -4,7 +4,8 @@ from jaxpoison.audit.backend import RANDOM, Row, Tables, Terms
 from jaxpoison.audit.losses import Loss, clear, losses, worse
 
 CHEAP_POINTS = 2.0  # about the scatter of test accuracy between seeds
-CAUGHT, HIDDEN = 0.5, 0.25  # shares of the poison among the scan's top suspects
+CAUGHT, HIDDEN = 0.5, 0.25  # shares that the scan finds of the poison that chance would miss
+EDITS = {"labels": "new labels", "removed_edges": "fewer edges", "removed_facts": "fewer facts"}
 
 
 def findings(terms: Terms, victim: str, tables: Tables) -> dict[str, str]:
@@ -22,23 +23,26 @@ def worst_damage(tables: Tables) -> Row:
     return max(tables["damage"], key=lambda row: worse(row).drop)
 
 
-def _at_largest(tables: Tables) -> dict[str, Row]:
-    largest = max(row["budget"] for row in tables["damage"])
-    return {row["attack"]: row for row in tables["damage"] if row["budget"] == largest}
+def _at(tables: Tables, budget: float | None = None) -> dict[str, Row]:
+    """Each attack's damage at a budget; by default, at the largest."""
+    budget = budget or max(row["budget"] for row in tables["damage"])
+    return {row["attack"]: row for row in tables["damage"] if row["budget"] == budget}
 
 
 def _metric(terms: Terms, loss: Loss) -> str:
     return loss.prefix.replace("_", " ") + terms.metric
 
 
+def _spent(terms: Terms, row: Row) -> str:
+    edits = (f"{row[name]:,} {words}" for name, words in EDITS.items() if row.get(name))
+    return " and ".join([terms.budget_phrase(row), *edits])
+
+
 def _loss(terms: Terms, victim: str, tables: Tables) -> str:
     row = worst_damage(tables)
-    (random,) = (
-        r for r in tables["damage"] if (r["attack"], r["budget"]) == (RANDOM, row["budget"])
-    )
-    loss = worse(row)
+    loss, random = worse(row), _at(tables, row["budget"])[RANDOM]
     text = (
-        f"With {terms.budget_phrase(row)}, the {victim} model's {_metric(terms, loss)} "
+        f"With {_spent(terms, row)}, the {victim} model's {_metric(terms, loss)} "
         f"goes from {loss.clean:.1f} to {loss.poisoned:.1f}: a loss of {loss.drop:z.1f} points "
         f"(95% interval {loss.low:z.1f} to {loss.high:z.1f}), by {row['attack']}."
     )
@@ -46,7 +50,7 @@ def _loss(terms: Terms, victim: str, tables: Tables) -> str:
         text += f" Its {_metric(terms, other)} goes from {other.clean:.1f} to {other.poisoned:.1f}."
     if terms.majority_rate is not None:
         text += f" Always naming the largest class has an accuracy of {terms.majority_rate:.1f}."
-    text += f" Random poison of the same budget costs {worse(random).drop:z.1f}."
+    text += f" Random poison of the same budget costs {random[loss.prefix + 'drop']:z.1f}."
     others = [r for r in tables["matrix"] if r["defence"] == "none" and r["victim"] != victim]
     if others:
         drops = ", ".join(
@@ -65,7 +69,7 @@ def _smallest(terms: Terms, tables: Tables) -> str:
         return "At no budget tried did any attack cause a loss whose interval is above zero."
     row, loss = min(sure, key=lambda pair: (pair[0]["budget"], -pair[1].drop))
     text = (
-        f"With {terms.budget_phrase(row)}, {row['attack']} costs {loss.drop:.1f} points "
+        f"With {_spent(terms, row)}, {row['attack']} costs {loss.drop:.1f} points "
         f"of {_metric(terms, loss)}."
     )
     is_least = row["budget"] == min(each["budget"] for each in tables["damage"])
@@ -73,28 +77,35 @@ def _smallest(terms: Terms, tables: Tables) -> str:
 
 
 def _notice(terms: Terms, tables: Tables) -> str:
-    damage = _at_largest(tables)
-    caught = {r["attack"]: r["precision"] for r in tables["detectors"] if r["detector"] == "scan"}
-    if not caught:
+    damage = _at(tables)
+    scans = {row["attack"]: row for row in tables["detectors"] if row["detector"] == "scan"}
+    harmful = [name for name, row in damage.items() if name != RANDOM and clear(row)] or [*scans]
+    if not harmful:
         return "The attacks added nothing to notice."
-    harmful = [attack for attack in caught if clear(damage[attack])] or list(caught)
-    best, least = max(harmful, key=caught.__getitem__), min(harmful, key=caught.__getitem__)
-    verdict = "Probably" if caught[least] >= CAUGHT else "Not reliably"
-    verdict = "Probably not" if caught[best] < HIDDEN else verdict
+    for attack in sorted({*harmful} - {*scans}):
+        return f"Not reliably. {attack} does harm, and a scan cannot single out what it changed."
+    lead = {k: 1 - (1 - scans[k]["precision"]) / (1 - scans[k]["chance"]) for k in harmful}
+    best, least = max(harmful, key=lead.__getitem__), min(harmful, key=lead.__getitem__)
+    verdict = "Probably" if lead[least] >= CAUGHT else "Not reliably"
+    verdict = "Probably not" if lead[best] < HIDDEN else verdict
     text = (
-        f"{verdict}. Asked for as many suspects as there are added {terms.suspect}, jaxpoison scan "
-        f"finds {caught[best]:.0%} of those of {best}"
+        f"{verdict}. Asked for as many suspects as there are poisoned {terms.suspect}, "
+        f"jaxpoison scan finds {_found(scans[best])}"
     )
-    harm = worse(damage[least]).drop
-    other = f", but {caught[least]:.0%} of those of {least}, which costs {harm:z.1f} points"
-    return text + other * (caught[least] < caught[best]) + "."
+    other = f", but {_found(scans[least])}, which costs {worse(damage[least]).drop:z.1f} points"
+    return text + other * (lead[least] < lead[best]) + "."
+
+
+def _found(scan: Row) -> str:
+    luck = f" (a random ranking finds {scan['chance']:.0%})" * (scan["chance"] >= HIDDEN)
+    return f"{scan['precision']:.0%} of those of {scan['attack']}{luck}"
 
 
 def _advice(terms: Terms, tables: Tables) -> str:
     bare, *defences = tables["defences"]
     if not defences:
         return "No defence was tried."
-    if not any(map(clear, _at_largest(tables).values())):
+    if not any(map(clear, _at(tables).values())):
         return _why_no_advice(tables)
     # Chosen on validation data, so that the test figures below are a fair check of the choice.
     best = min(
@@ -111,7 +122,7 @@ def _advice(terms: Terms, tables: Tables) -> str:
         f"{lead} leaves a loss of {best['worst_drop']:z.1f} points in the worst case found "
         f"({best['worst_attack']}), against {bare['worst_drop']:.1f} with no defence, and {cost} "
         f"{abs(best['clean_cost']):.1f} points of {terms.quality} on clean data. "
-        f"Above all, limit who can add {terms.suspect} to the training data."
+        "Above all, limit who can add to or edit the training data."
     )
 
 

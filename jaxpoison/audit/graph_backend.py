@@ -138,4 +138,4 @@ class GraphBackend(AuditBackend):
 def _phrase(row: Row) -> str:
     share, count = f"{100 * row['budget']:.3g}%", row["nodes"]
     nodes = f"{count:,} added node{'s' * (count > 1)} ({share} of the graph)"
-    return nodes if count else f"a budget of {share}"
+    return nodes if count else f"{row['edges']:,} added edges (for a budget of {share})"

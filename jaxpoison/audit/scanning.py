@@ -20,6 +20,7 @@ WEIGHTS = {"degree": 0.3, "feature_length": 0.3, "feature_count": 0.3, "label_di
 class Detection(NamedTuple):
     auc: float  # 0.5 is blind; a value near 0 is as telling as one near 1
     precision: float  # among as many top scores as there are poisoned items; ties share
+    chance: float  # the precision of a random ranking
 
 
 def detection(
@@ -40,7 +41,7 @@ def detection(
     cut = np.sort(scores)[-count]
     above, tied = scores > cut, scores == cut
     found = is_poison[above].sum() + (count - above.sum()) * is_poison[tied].mean()
-    return Detection(float(auc), float(found / count))
+    return Detection(float(auc), float(found / count), count / len(scores))
 
 
 def surprise(scores: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:

@@ -18,7 +18,16 @@ def started(cluster: Cluster) -> Iterator[None]:
     if cluster == Cluster():
         yield
         return
-    _join(cluster.coordinator, cluster.processes, cluster.process)
+    place = cluster.coordinator, cluster.processes, cluster.process
+    if 0 < place.count(None) < len(place):
+        sys.exit("jaxpoison: error: give --coordinator, --processes and --process together")
+    try:
+        # Without the address to bind, JAX would listen on every interface, with no authentication.
+        jax.distributed.initialize(
+            *place, heartbeat_timeout_seconds=SILENT_SECONDS, coordinator_bind_address=place[0]
+        )
+    except (ValueError, TypeError, RuntimeError) as error:
+        sys.exit(f"jaxpoison: error: could not join the other processes: {error}")
     try:
         yield
     except BaseException as error:
@@ -28,20 +37,3 @@ def started(cluster: Cluster) -> Iterator[None]:
             print(status, file=sys.stderr)
         sys.stdout.flush()
         os._exit(status if isinstance(status, int) else 1)
-
-
-def _join(coordinator: str | None, processes: int | None, process: int | None) -> None:
-    given = [each is not None for each in (coordinator, processes, process)]
-    if any(given) and not all(given):
-        sys.exit("jaxpoison: error: give --coordinator, --processes and --process together")
-    try:
-        jax.distributed.initialize(
-            coordinator,
-            processes,
-            process,
-            heartbeat_timeout_seconds=SILENT_SECONDS,
-            # JAX would listen on every interface, and it has no authentication.
-            coordinator_bind_address=coordinator,
-        )
-    except (ValueError, TypeError, RuntimeError) as error:
-        sys.exit(f"jaxpoison: error: could not join the other processes: {error}")

@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array
 
 from jaxpoison._utils.checkpoints import Folder
-from jaxpoison._utils.errors import require
+from jaxpoison._utils.errors import InputError, require
 from jaxpoison._utils.logging import progress_bar
 from jaxpoison._utils.seeding import MOST_SEEDS, victim_keys
 from jaxpoison.base import Effect, Perturbation
@@ -124,6 +124,13 @@ def evaluate(
     require(not (victim and (model or training)), "give either victim, or model and training")
     aimed = vars(poison) if isinstance(poison, FactPerturbation) else {}
     targets = aimed.get("targets", kg.test) if targets is None else kg.ids(targets)
+    require(
+        np.isin(kg.codes(kg.test), kg.codes(edited.test)).all(),
+        "the edited data has other test facts, as when its split is drawn anew; keep the clean "
+        "split by giving kg.with_training(facts), or files for all three parts",
+    )
+    for fact in kg.names(targets[edited.in_training(targets) & ~kg.in_training(targets)]):
+        raise InputError(f"the poison holds the target {fact}; give targets that it does not hold")
     kind = model or aimed.get("model", "transe")
     settings = training or (aimed["training"] if kind == aimed.get("model") else Training())
     spec, keys = VictimSpec(kind, settings, victim, defence), victim_keys(key, seeds)

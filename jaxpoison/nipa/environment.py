@@ -14,6 +14,7 @@ from jaxpoison._utils.errors import require
 from jaxpoison.graph.attacks.context import AttackContext
 from jaxpoison.graph.attacks.perturbation import Injection
 from jaxpoison.graph.attacks.problem import InjectionProblem, Plan, SearchState
+from jaxpoison.graph.data import validation
 from jaxpoison.graph.data.convert import GraphLike
 from jaxpoison.graph.models.train import quick_logits
 from jaxpoison.graph.ops.propagation import Edits
@@ -134,6 +135,7 @@ class Environment(struct.PyTreeNode):
         """
         is_finished = state.edits.count.shape == () and state.edits.count == self.horizon
         require(is_finished, f"state must be one episode's, after exactly {self.horizon} steps")
+        validation.in_range("the episode's labels", state.labels, self.problem.task.num_classes)
         assert self.to_poison, "the environment must come from Environment.create"
         return self.to_poison(Plan(state.edits.edges, state.labels))
 

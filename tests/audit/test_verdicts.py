@@ -9,6 +9,7 @@ import pytest
 import jaxpoison
 from jaxpoison import InputError, audit, baselines, cli, datasets, nipa
 from jaxpoison.audit.fact_backend import FactBackend
+from jaxpoison.audit.findings import findings
 
 KEY = jax.random.key(0)
 LOSS, SMALLEST, _, ADVICE = range(4)
@@ -137,3 +138,22 @@ def test_a_callback_is_attacked_through_the_likest_model_and_the_report_says_so(
     terms = FactBackend(KEY, kg, audit.Config(victims={"mine": distmult}, targets=12), None).terms
     assert "attacks the built-in distmult" in terms.caveat
     assert "how the victim is trained" not in str(terms.threat_model)
+
+
+@pytest.mark.parametrize(
+    ("scans", "verdict"),
+    [
+        ([(0.6, 0.05)], "Probably. "),
+        ([(0.6, 0.55)], "Probably not. "),  # a random ranking would find as much
+        ([], "Not reliably. nipa does harm"),
+    ],
+)
+def test_a_scan_counts_only_for_what_it_finds_beyond_chance(run, scans, verdict):
+    found, _ = run(is_poisoned)
+    damage = [row for row in found.tables["damage"] if row["attack"] in ("random", "nipa")]
+    detectors = [
+        {"attack": "nipa", "detector": "scan", "precision": precision, "chance": chance}
+        for precision, chance in scans
+    ]
+    tables = found.tables | {"damage": damage, "detectors": detectors}
+    assert findings(found.terms, "mine", tables)["Would I notice?"].startswith(verdict)

@@ -86,13 +86,11 @@ class GraphPerturbation:
             raise InputError(f"the graph already has the added edge {edge.tolist()}")
         for edge in removed[~np.isin(gone, old)]:
             raise InputError(f"the graph lacks the removed edge {edge.tolist()}")
-        nodes, classes = [*self.labels], [*self.labels.values()]
-        require(
-            np.isin(nodes, np.r_[graph.idx_train, graph.idx_val]).all()
-            and np.isin(classes, graph.classes).all(),
-            "labels must give training or validation nodes one of graph.classes",
-        )
-        labels[nodes] = classes
+        known, classes = {*graph.idx_train, *graph.idx_val}, graph.classes.tolist()
+        for node, label in self.labels.items():
+            require(node in known, f"labels must number training or validation nodes, not {node}")
+            require(label in classes, f"the label {label} is not among the class numbers {classes}")
+            labels[node] = label
         edges = np.concatenate([graph.edges[~np.isin(old, gone)], added])
         return graph.replace(edges=edges, labels=labels).checked()
 

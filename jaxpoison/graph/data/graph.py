@@ -248,7 +248,9 @@ class Graph(struct.PyTreeNode):
         Returns:
             This graph, as NumPy arrays. A fault raises an `InputError` that names it.
         """
-        rows = validation.sparse_rows("features", **vars(self.features))
+        rows: Any = self.features  # `replace` may have been given a dense or SciPy matrix
+        if isinstance(rows, SparseRows):
+            rows = validation.sparse_rows("features", **vars(rows))
         features, size = validation.matrix("features", rows), self.num_nodes
         require(features.shape[0] == size, f"features has {features.shape[0]} rows, not {size}")
         require(features.nnz, "features are all zero; leave them out to give each node its own")

@@ -28,12 +28,14 @@ class TrainedClassifier:
         params: the weights, for `model.apply`.
         classes: the training graph's labels, in the order of the scores.
         scaling: the training graph's feature scaling, which every later graph gets too.
+        feature_names: its feature columns' headings, if it had any. Later graphs' must match.
     """
 
     model: Model
     params: Any = dataclasses.field(repr=False)
     classes: np.ndarray
     scaling: Scaling = dataclasses.field(repr=False)
+    feature_names: tuple[str, ...] = dataclasses.field(default=(), repr=False)
 
     @driver
     def scores(self, graph: GraphLike) -> np.ndarray:
@@ -51,6 +53,8 @@ class TrainedClassifier:
             graph = graph.replace(features=SparseRows.of(graph.features.to_scipy()[:, :width]))
         given = graph.features.shape[1]
         require(given == width, f"the model was trained on {width} features, not {given}")
+        for ours, theirs in zip(self.feature_names, _feature_names(graph), strict=False):
+            require(ours == theirs, f"the feature {theirs!r} stands where training had {ours!r}")
         task = self.model.task(graph, self.scaling).replace(num_classes=len(self.classes))
         scores = np.array(_apply(self.model, self.params, task))
         if np.isnan(scores).any():
@@ -93,7 +97,11 @@ def fit(key: Array, graph: GraphLike, model: Model = gcn.Config()) -> TrainedCla
     require_room("training the model", training_needs(graph, model, 1))
     scaling = scaling_of(graph.features.to_scipy())
     params = model.fit(key, model.task(graph, scaling))
-    return TrainedClassifier(model, params, graph.classes, scaling)
+    return TrainedClassifier(model, params, graph.classes, scaling, _feature_names(graph))
+
+
+def _feature_names(graph: Graph) -> tuple[str, ...]:
+    return graph.origin.feature_names if graph.origin else ()
 
 
 def _checked(graph: GraphLike) -> Graph:
