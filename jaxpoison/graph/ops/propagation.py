@@ -64,7 +64,7 @@ class Adjacency(struct.PyTreeNode):
         """Nodes from number `real` on are injected."""
         looped = (adjacency + sp.eye_array(adjacency.shape[0], dtype=np.float32)).tocsr()
         matrix = sparse.to_device(looped, (real, real), adjacency.nnz - adjacency[:real, :real].nnz)
-        rows = matrix.by_row if isinstance(matrix, sparse.SparseMatrix) else matrix
+        rows = matrix.by_row if isinstance(matrix, sparse.SparseMatrix) else sparse.aligned(matrix)
         return cls(rows, jnp.asarray(looped.sum(axis=1), jnp.float32))
 
     def edits(self, edges: Array | None = None) -> Edits:
@@ -72,7 +72,7 @@ class Adjacency(struct.PyTreeNode):
         if edges is None:
             return Edits.empty(self.degree, 0)
         degree = self.degree.at[edges.ravel()].add(1, mode="drop")
-        return Edits(edges, degree, (edges[:, 0] < len(degree)).sum())
+        return Edits(edges, degree, (edges[:, 0] < len(degree)).sum(dtype=jnp.int32))
 
     def neighbour_sum(self, edits: Edits, values: Array) -> Array:
         """values @ (A + I), added edges included."""

@@ -13,6 +13,7 @@ from jax import Array
 
 # The sizes and thresholds here are set by hand. They affect only speed, memory and rounding.
 CHUNK = 8
+ALIGNMENT = 8
 IN_BOUNDS: dict[str, Any] = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
 # Above these shares of non-zeros a dense product is the faster one.
 DENSE_SHARE_CPU, DENSE_SHARE_ACCELERATOR = 0.15, 0.001
@@ -60,11 +61,19 @@ def _round_up(count: int) -> int:
     return max(-(-count // unit) * unit, 1)
 
 
+def aligned(matrix: Array) -> Array:
+    """With zeros up to a multiple of `ALIGNMENT`, without which a GPU uses far slower kernels."""
+    return jnp.pad(matrix, (0, -len(matrix) % ALIGNMENT))
+
+
 @jax.jit
 def times_rows(matrix: Chunks | Array, table: Array) -> Array:
-    """`matrix @ table`, where the long axis comes first, as gathers need."""
+    """`matrix @ table`, where the long axis comes first, as gathers need.
+
+    A dense matrix is square, and may be `aligned`.
+    """
     if not isinstance(matrix, Chunks):
-        return matrix @ table
+        return (matrix @ jnp.pad(table, ((0, len(matrix) - len(table)), (0, 0))))[: len(table)]
     # A scatter that adds nothing makes XLA store the table. Otherwise it fuses what made the table
     # into all the gathers below, which runs several times slower on a CPU.
     table = table.at[matrix.first[0][0, :1]].add(0, **IN_BOUNDS)
