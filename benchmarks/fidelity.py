@@ -7,35 +7,31 @@ import jax
 import numpy as np
 import scipy.stats
 import tyro
+from graphs import GRAPHS, load
 
 import jaxpoison
 from jaxpoison import hdqn, nipa
 from jaxpoison.graph.attacks.context import AttackContext
 from jaxpoison.graph.attacks.problem import Plan
-from jaxpoison.nipa.schedule import starts
-from jaxpoison.nipa.training import new_agent
+from jaxpoison.nipa.search import new_agent
+from jaxpoison.nipa.starts import fresh_starts
 
-BATCH = 8
+EPSILONS = np.float32([0, 0.02, 0.05, 0.1, 0.2, 0.35, 0.6, 1])
 
 
 def main(
-    data: tuple[str, ...] = ("cora_ml", "citeseer"),
-    ratio: float = 0.01,
-    rounds: int = 6,
-    seed: int = 0,
+    data: tuple[str, ...] = tuple(GRAPHS), ratio: float = 0.01, rounds: int = 3, seed: int = 0
 ) -> None:
-    """Score every episode of a run whose exploration falls from 1 to 0, both ways."""
-    key, cfg = jax.random.key(seed), nipa.Config(ratio=ratio)
+    """Score, both ways, episodes of the shipped policy whose exploration runs from 0 to 1."""
+    key, cfg = jax.random.key(seed), nipa.Config(ratio=ratio, search="exact")
+    rng = np.random.default_rng(seed)
     for name in data:
-        graph = jaxpoison.datasets.load(name, seed)
-        context = AttackContext.of(key, graph, cfg)
+        context = AttackContext.of(key, graph := load(name, seed), cfg)
         problem = context.problem()
-        trainer = hdqn.Trainer(*new_agent(key, problem, cfg), cfg.learning)
-        labels = starts(cfg, problem, BATCH)
-        predicted, actual = [], []
-        for number, epsilon in enumerate(np.linspace(1, 0, rounds) ** 3):
-            epsilons = np.full(BATCH, epsilon, np.float32)
-            plans, scores = trainer.play(jax.random.fold_in(key, number), labels, epsilons).outcomes
+        trainer = hdqn.Trainer(*new_agent(key, problem, cfg), cfg.learning.frozen())
+        starts, predicted, actual = fresh_starts(rng, cfg, problem, len(EPSILONS)), [], []
+        for each in jax.random.split(key, rounds):
+            plans, scores = trainer.play(each, starts, rng.permutation(EPSILONS)).outcomes
             predicted.extend(scores)
             for plan in map(Plan, plans.edges, plans.labels):
                 poisoned = jaxpoison.inject(graph, context.poison(plan))

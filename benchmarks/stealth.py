@@ -23,7 +23,7 @@ from jaxpoison._utils.seeding import victim_keys
 from jaxpoison.audit.scanning import detection
 from jaxpoison.graph.attacks.context import AttackContext
 from jaxpoison.graph.attacks.problem import Plan
-from jaxpoison.graph.attacks.selection import best_poison
+from jaxpoison.graph.attacks.selection import Judges, with_features
 from jaxpoison.graph.defences import detectors
 from jaxpoison.graph.models.padding import Shapes
 from jaxpoison.graph.models.victim import trained_scores
@@ -40,7 +40,9 @@ def poisons(key: jax.Array, graph: jaxpoison.Graph, ratio: float) -> Iterator[tu
     plan = Plan(
         result.poison.edges.astype("i"), np.searchsorted(graph.classes, result.poison.labels)
     )
-    yield "optimised", best_poison(context, context.problem(), plan, result.objective)[0]
+    judges = Judges(context)
+    judges.judge([(plan, result.poison)])
+    yield "optimised", with_features(context, judges.best).poison
     yield "random", baselines.random(key, graph, cfg).poison
     if ratio == STEALTH_RATIO:
         stealthy = dataclasses.replace(cfg, stealth=True)

@@ -22,10 +22,10 @@ from jaxpoison._utils.timing import Stopwatch
 from jaxpoison.graph.attacks.context import AttackContext
 from jaxpoison.graph.attacks.problem import InjectionProblem
 from jaxpoison.hdqn import acting
-from jaxpoison.nipa.schedule import starts
-from jaxpoison.nipa.training import new_agent
+from jaxpoison.nipa.search import new_agent
+from jaxpoison.nipa.starts import fresh_starts
 
-KEY = jax.random.key(0)
+KEY, RNG = jax.random.key(0), np.random.default_rng(0)
 
 
 def median_seconds(call: Callable[[], Any], repeats: int = 5) -> float:
@@ -42,7 +42,7 @@ def training_rate(problem: InjectionProblem, cfg: nipa.Config, batch: int) -> di
     """Whole episodes as `train` plays them: resets, choices, refits, rewards and updates."""
     trainer = hdqn.Trainer(*new_agent(KEY, problem, cfg), cfg.learning)
     play = functools.partial(
-        trainer.play, KEY, starts(cfg, problem, batch), np.full(batch, 0.1, np.float32)
+        trainer.play, KEY, fresh_starts(RNG, cfg, problem, batch), np.full(batch, 0.1, np.float32)
     )
     with Stopwatch() as first:
         play()
@@ -55,7 +55,9 @@ def microseconds_by_part(
 ) -> dict[str, float]:
     """Each part compiled alone, in microseconds for each episode's step."""
     (env, network, params), keys = new_agent(KEY, problem, cfg), jax.random.split(KEY, batch)
-    state = hdqn.init(keys, env, network, params, starts(cfg, problem, batch), cfg.learning)
+    state = hdqn.init(
+        keys, env, network, params, fresh_starts(RNG, cfg, problem, batch), cfg.learning
+    )
     learner, playing = state.learner, state.episodes
 
     @jax.jit

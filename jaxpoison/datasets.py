@@ -12,7 +12,7 @@ from jaxpoison._utils.files import write_together
 from jaxpoison.graph.data.convert import as_graph
 from jaxpoison.graph.data.graph import Graph
 from jaxpoison.graph.data.reading import Reading
-from jaxpoison.graph.data.synthetic import synthetic
+from jaxpoison.graph.data.synthetic import synthetic, synthetic_family
 from jaxpoison.io import formats
 from jaxpoison.io.catalogue import GRAPHS, KG_ARCHIVES, KG_FOLDERS, locate
 from jaxpoison.io.graph import npz
@@ -22,7 +22,7 @@ from jaxpoison.io.tables.columns import Stated
 from jaxpoison.kg.data.graph import KnowledgeGraph
 from jaxpoison.kg.data.synthetic import synthetic_kg
 
-__all__ = ["KG_NAMES", "NAMES", "load", "save", "synthetic", "synthetic_kg"]
+__all__ = ["KG_NAMES", "NAMES", "load", "save", "synthetic", "synthetic_family", "synthetic_kg"]
 
 NAMES = ("synthetic", *GRAPHS)
 KG_NAMES = ("synthetic_kg", *KG_FOLDERS, *KG_ARCHIVES)

@@ -15,6 +15,7 @@ import jaxpoison
 from jaxpoison import baselines, gcn, nipa, rata
 from jaxpoison.graph.attacks.problem import SearchState
 from jaxpoison.graph.attacks.random import draw_plan
+from jaxpoison.graph.ops.propagation import Edits
 from jaxpoison.kg.surrogate.oracle import LocalFacts, Oracle
 
 KEY = jax.random.key(0)
@@ -117,7 +118,10 @@ def test_refits_survive_the_rounding_of_products(context, monkeypatch):
             now = SearchState.of(problem, now.edits.add(*edge), now.labels, now)
             return now, now.outcome(problem)[1] + now.influence.shortfall
 
-        last, values = jax.lax.scan(step, SearchState.first(problem, plan.labels), plan.edges)
+        first = SearchState.of(
+            problem, Edits.empty(problem.task.edits.degree, len(plan.edges)), plan.labels
+        )
+        last, values = jax.lax.scan(step, first, plan.edges)
         return values, last.influence.edge_gains(last.edits, last.fit, slice(300, None))
 
     exact, gains = jax.jit(objectives)(problem)

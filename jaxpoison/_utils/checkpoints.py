@@ -7,7 +7,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import jax
 import numpy as np
@@ -38,14 +38,20 @@ class Checkpoint(Stopwatch):
     """
 
     def __init__(self, folder: Folder = None, stage: str = "", *inputs: Any) -> None:
-        self.path, self._earlier_seconds = None, 0.0
+        self.path, self._earlier_seconds, self._is_timed = None, 0.0, False
         if folder is not None and (hosts.is_leader() or hosts.in_step()):
             self.path = _path(Path(folder).expanduser(), stage, inputs)
         self._next_save = time.monotonic() + PERIOD_SECONDS
 
+    def __enter__(self) -> Self:
+        if self._is_timed:
+            self._earlier_seconds = self.run_seconds
+        self._is_timed = True
+        return super().__enter__()
+
     @property
     def run_seconds(self) -> float:
-        """Over this process and those that it carries on from."""
+        """Over every use as a context, and the processes that this one carries on from."""
         return self._earlier_seconds + super().run_seconds
 
     @property

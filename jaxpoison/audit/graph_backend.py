@@ -23,8 +23,8 @@ from jaxpoison.audit.backend import (
 from jaxpoison.audit.config import Config
 from jaxpoison.audit.report import graph_risks
 from jaxpoison.audit.report.picture import Picture
+from jaxpoison.graph.attacks.budget import Budget
 from jaxpoison.graph.attacks.config import AttackConfig
-from jaxpoison.graph.attacks.context import AttackContext
 from jaxpoison.graph.attacks.perturbation import perturbed
 from jaxpoison.graph.data.graph import Graph
 from jaxpoison.graph.defences import detectors
@@ -34,10 +34,6 @@ from jaxpoison.graph.models.padding import Shapes
 from jaxpoison.graph.models.victim import Defended, require_victim, trained_scores
 
 USUAL_BUDGETS = (0.005, 0.01, 0.02)  # around the NIPA paper's smallest ratio
-# Half of a default NIPA run's updates for the first policy, and a fifth to fine-tune it, so that a
-# dozen attacks take minutes.
-FIRST_UPDATES, LATER_UPDATES, FEWEST_ROUNDS, MOST_ROUNDS = 1600, 640, 2, 24
-FINALISTS = 6
 SKILL = "balanced test accuracy"
 
 
@@ -54,7 +50,8 @@ class GraphBackend(AuditBackend):
         usual = {min(share * max(least / USUAL_BUDGETS[0], 1), 1.0) for share in USUAL_BUDGETS}
         self.budgets = sorted(usual if cfg.budgets is None else {*cfg.budgets})
         for budget in self.budgets:
-            self._settings(budget, False)  # refuses a bad one before any attack
+            # This refuses a bad one before any attack.
+            Budget.of(graph, AttackConfig(ratio=budget))
         self._shapes, labels = Shapes(), graph.labels[graph.idx_test]
         self.guessing = {SKILL: 100 * chance(labels)}
         self.terms = Terms(
@@ -94,15 +91,11 @@ class GraphBackend(AuditBackend):
         return tables, graph_risks.picture(graph, poisoned, touched, harmed, worst.attack)
 
     def _settings(self, budget: float, is_first: bool) -> dict[str, Any]:
-        context = AttackContext.of(self.key, self.data, AttackConfig(ratio=budget))
-        rounds = (FIRST_UPDATES if is_first else LATER_UPDATES) // context.budget.edges
-        episodes = self.cfg.episodes or min(max(rounds, FEWEST_ROUNDS), MOST_ROUNDS) * context.batch
-        model = self.victims[self.main]
-        return {"ratio": budget, "finalists": FINALISTS, "model": model, "episodes": episodes}
+        about = {"ratio": budget, "model": self.victims[self.main]}
+        return about | {"episodes": self.cfg.episodes}
 
     def _attack_options(self, cfg: Any, policy: Any) -> dict[str, Any]:
-        # An attacker that sets no labels has no head for them.
-        return {"policy": policy | {"heads": policy["heads"][: 2 + cfg.labelled]}} if policy else {}
+        return {}  # every attack starts from the shipped policy
 
     def _record(self, poison: Any) -> dict[str, Any]:
         graph = perturbed(self.data, poison)

@@ -33,6 +33,8 @@ class GraphOptions:
     """Keep the poison's degrees, labels, features and neighbours like real ones."""
     no_labels: bool = False
     """The attacker cannot set labels, so its nodes stay out of the training set."""
+    objective: Literal["self_training", "balanced"] | None = None
+    """What to lower: accuracy, unless given, or balanced accuracy, for unequal classes."""
     search: Literal["auto", "exact", "grouped"] | None = None
     """Refit after every edge, or after a few in each group of nodes; by the size unless given."""
     batch: int | None = None

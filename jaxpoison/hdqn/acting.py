@@ -39,7 +39,7 @@ def _group_winners(values: Array, groups: int) -> Array:
 def select(options: Options, actions: Array) -> Options:
     """`options`, cut down to `actions`."""
     candidates = jax.tree.map(lambda rows: rows[actions], options.candidates)
-    return Options(options.given, candidates, options.legal[actions])
+    return options.replace(candidates=candidates, legal=options.legal[actions])
 
 
 def decide(
@@ -64,7 +64,7 @@ def decide(
             [values, options.legal], custom_message=ONE_EACH, exception_type=InputError
         )
         values = jnp.where(options.legal, values, -jnp.inf)
-        winners = _group_winners(values, min(shortlist or len(values), len(values)))
+        winners = _group_winners(values, shortlist or len(values))
         greedy = winners[values[winners].argmax()]
         action = jnp.where(coin < epsilon, _legal_at(quantile, options.legal), greedy)
         chosen += (action,)

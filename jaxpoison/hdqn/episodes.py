@@ -263,6 +263,6 @@ def finish(state: State, problem: Problem) -> tuple[State, Batch]:
         final_rewards = shares.sum(axis=1)
     transitions = jax.vmap(Episode.last_transition)(episodes, last_rewards)
     learner = learner.remember(transitions, episodes.steps > 0)
-    returns, loss = episodes.total_reward + final_rewards, state.total_loss / problem.horizon
+    returns, loss = episodes.total_reward + final_rewards, state.total_loss / state.time
     batch = Batch(outcomes, returns, episodes.steps, loss)
     return placed(state._replace(learner=learner)), replicate(batch)

@@ -69,7 +69,8 @@ def transition_loss(
     def best_value(level: int, situation: PyTree, options: Options) -> Array:
         encoding = network.encode(target_params, problem, situation)
         values = network.values(target_params, level, encoding, options)
-        return jnp.where(options.legal.any(), values.max(where=options.legal, initial=-jnp.inf), 0)
+        best = values.max(where=options.legal, initial=-jnp.inf) * _unit(options)
+        return jnp.where(options.legal.any(), best, 0)
 
     situation, options, explored = transition.decision
     future = best_value(0, transition.next_situation, transition.next_options)
@@ -83,7 +84,13 @@ def transition_loss(
         network.values(params, level, encoding, select(shortlist, jnp.arange(1)))[0]
         for level, shortlist in enumerate(options)
     ]
+    targets = [target / _unit(each) for target, each in zip(targets, options, strict=True)]
     return optax.huber_loss(jnp.stack(values), jax.lax.stop_gradient(jnp.stack(targets))).sum()
+
+
+def _unit(options: Options) -> Array | float:
+    # An empty slot of replay holds zeros.
+    return 1.0 if options.unit is None else jnp.where(options.unit > 0, options.unit, 1)
 
 
 def _optimiser(cfg: Config) -> optax.GradientTransformation:

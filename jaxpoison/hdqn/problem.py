@@ -15,11 +15,14 @@ class Options(struct.PyTreeNode):
         given: what the head knows of the earlier levels' choices.
         candidates: arrays whose first axis runs over the level's actions.
         legal: `[actions]` booleans: the action mask.
+        unit: the size of a good reward in this state, or None for 1. The network gives Q-values in
+            this unit, so that one policy suits problems whose rewards differ in size.
     """
 
     given: PyTree
     candidates: PyTree
     legal: Array
+    unit: Array | None = None
 
 
 class Problem(Protocol):

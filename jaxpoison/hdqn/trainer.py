@@ -85,6 +85,7 @@ class Trainer:
         on_steps: Callable[[int], Any] = lambda steps: None,
         last: bool = False,
         problem: Problem | None = None,
+        steps: int | None = None,
     ) -> Batch:
         """Play and learn from one batch of episodes.
 
@@ -94,7 +95,9 @@ class Trainer:
             epsilons: each episode's exploration rate.
             on_steps: called with the number of steps taken since its last call.
             last: save this batch in any case, so that a finished search is never played again.
-            problem: an environment for this batch only, with the shapes of the trainer's own.
+            problem: an environment for this batch only. What replay keeps of it must have the
+                shapes that it has for the trainer's own.
+            steps: how many to take, if the episodes start partway. None is the horizon.
 
         Returns:
             The episodes' results, as NumPy arrays.
@@ -108,10 +111,10 @@ class Trainer:
         require_concrete("Trainer.play", key, starts, epsilons)
         problem, count = self._problem if problem is None else problem, len(epsilons)
         network, cfg, (begin_key, play_key) = self._network, self._cfg, jax.random.split(key)
-        keys = jax.random.split(begin_key, count)
+        keys, steps = jax.random.split(begin_key, count), steps or problem.horizon
         begin = functools.partial(init, keys, problem, network, self._first_params, starts, cfg)
         if self._saved and len(self._played) < len(self._saved["batches"]):
-            on_steps(problem.horizon * count)
+            on_steps(steps * count)
             like = self._played[0] if self._played else jax.eval_shape(finish, begin(), problem)[1]
             leaves = self._saved["batches"][len(self._played)]
             self._played.append(jax.tree.unflatten(jax.tree.structure(like), leaves))
@@ -120,12 +123,12 @@ class Trainer:
         if self._saved:
             state, self._saved = placed(self._checkpoint.restore(state, self._saved["state"])), None
             on_steps(int(state.time) * count)
-        while (done := int(state.time)) < problem.horizon:
-            end, started = min(done + self._chunk, problem.horizon), time.perf_counter()
+        while (done := int(state.time)) < steps:
+            end, started = min(done + self._chunk, steps), time.perf_counter()
             state = advance(play_key, state, end, problem, network, epsilons, cfg)
             speed = (int(state.time) - done) / (time.perf_counter() - started)
             self._chunk = broadcast_from_leader(max(int(speed * CHUNK_SECONDS), 1))
-            if self._checkpoint.due or (last and end == problem.horizon):
+            if self._checkpoint.due or (last and end == steps):
                 batches = [jax.tree.leaves(batch) for batch in self._played]
                 self._checkpoint.save({"batches": batches, "state": jax.tree.leaves(state)})
             on_steps((end - done) * count)

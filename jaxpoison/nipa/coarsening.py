@@ -26,7 +26,9 @@ def coarsened_attack(context: AttackContext, cfg: Config) -> tuple[AttackContext
     edges = np.clip(cfg.ratio * graph.num_nodes * degree, FEWEST_EDGES, MOST_EDGES)
     ratio = min(max(edges / degree, FEWEST_NODES) / graph.num_nodes, 1.0)
     degree = min(degree, graph.num_nodes / 2)
-    small = dataclasses.replace(cfg, ratio=float(ratio), mean_degree=degree, search="exact")
+    small = dataclasses.replace(
+        cfg, ratio=float(ratio), mean_degree=degree, search="exact", finalists=1
+    )
     return AttackContext.of(context.search_key, graph, small), small
 
 

@@ -46,9 +46,12 @@ class Config(AttackConfig):
     uses. Equation numbers are the NIPA paper's (Sun et al., 2020).
 
     Attributes:
-        episodes: training episodes, rounded up to equal batches. None is 4 to 40 batches, by the
-            edge budget.
+        episodes: training episodes, rounded up to equal batches. None plays until more of them no
+            longer pay.
         batch: the most episodes played side by side. None is 8, or fewer on a large graph.
+        pretrained: start from the policy that ships with the package, where it fits: with hints,
+            the default network and width, the "change" reward and neither encoder.
+        refine: let later episodes start from the best poisons so far, with half of their edges.
         surrogate: what is refitted after every step: the fast `"linear"` model; `"model"`, a short
             training of `model`; or `"gcn"`, a full training of it, as in Eq. 9.
         reward: the `"change"` in the objective, only its `"sign"` as in Eq. 10, or a JAX function
@@ -68,6 +71,8 @@ class Config(AttackConfig):
 
     episodes: int | None = None
     batch: int | None = None
+    pretrained: bool = True
+    refine: bool = True
     surrogate: Surrogate = "linear"
     reward: Reward = "change"
     choose_labels: bool = True
@@ -106,6 +111,12 @@ class Config(AttackConfig):
         return self.hints and not is_tied
 
     @property
+    def uses_shipped_policy(self) -> bool:
+        """Whether a run that is given no policy starts from the shipped one."""
+        is_usual = self.network is None and self.hidden == Config.hidden and self.reward == "change"
+        return self.pretrained and self.can_group and is_usual
+
+    @property
     def picks_labels(self) -> bool:
         """Whether an action includes a label."""
         return self.choose_labels and self.labelled
@@ -126,6 +137,8 @@ class Config(AttackConfig):
             "objective": "train_error",
             "surrogate": "gcn",
             "reward": "sign",
+            "pretrained": False,
+            "refine": False,
             "one_label_starts": False,
             "hints": False,
             "structure2vec": True,

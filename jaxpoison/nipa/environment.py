@@ -13,7 +13,7 @@ from jaxpoison._utils.drivers import driver
 from jaxpoison._utils.errors import require
 from jaxpoison.graph.attacks.context import AttackContext
 from jaxpoison.graph.attacks.perturbation import Injection
-from jaxpoison.graph.attacks.problem import InjectionProblem, Plan, SearchState
+from jaxpoison.graph.attacks.problem import InjectionProblem, Plan, SearchState, Start
 from jaxpoison.graph.data import validation
 from jaxpoison.graph.data.convert import GraphLike
 from jaxpoison.graph.models.train import quick_logits
@@ -66,7 +66,7 @@ class Rules:
 
     @classmethod
     def of(cls, cfg: Config) -> Self:
-        smooth = cfg.objective == "self_training"
+        smooth = cfg.objective != "train_error"
         model = None if cfg.surrogate == "linear" else cfg.model
         inputs = cfg.hints, cfg.structure2vec, cfg.label_encoder
         return cls(cfg.surrogate, cfg.reward, smooth, cfg.picks_labels, *inputs, model)
@@ -149,18 +149,23 @@ class Environment(struct.PyTreeNode):
         """Steps in an episode: the edge budget."""
         return self.problem.budget.edges
 
-    def reset(self, key: Array, start: Array | int = RANDOM_START) -> State:
-        """Start an episode, with no edge added.
+    def reset(self, key: Array, start: Array | int | Start = RANDOM_START) -> State:
+        """Start an episode.
 
         Args:
             key: a random key.
             start: the position of the class that all injected nodes start with, or -1 for random
-                labels. Under stealth it picks one arrangement of the allowed labels.
+                labels. Under stealth it picks one arrangement of the allowed labels. Or, as
+                `train` gives it, a plan to complete and a temperature.
 
         Returns:
             The first state.
         """
         label_key, refit_key = jax.random.split(key)
+        if isinstance(start, Start):
+            edits = self.problem.task.adjacency.edits(start.plan.edges)
+            own = self.replace(problem=self.problem.seen_by(start))
+            return own._refit(refit_key, edits, start.plan.labels, None)
         edits = Edits.empty(self.problem.task.adjacency.degree, self.horizon)
         return self._refit(refit_key, edits, self.labels(label_key, start), None)
 
@@ -208,8 +213,9 @@ class Environment(struct.PyTreeNode):
         return after.replace(recent_reward=recent_reward), reward
 
     def _refit(self, key: Array, edits: Edits, labels: Array, before: State | None) -> State:
-        rules, surrogate, objective = self.rules, self.problem.surrogate, self.problem.objective
-        task = self.problem.poisoned(edits, labels)
+        problem = self.problem.seen_by(before) if before else self.problem
+        rules, surrogate, objective = self.rules, problem.surrogate, problem.objective
+        task = problem.poisoned(edits, labels)
         fit: Any = before.fit if before else None
         influence: Any = before.influence if before else None
         if rules.hints or rules.surrogate == "linear":
@@ -226,7 +232,8 @@ class Environment(struct.PyTreeNode):
             # Otherwise part of each action's effect would be paid out as later steps' rewards.
             errors += influence.shortfall
         kept = logits if callable(rules.reward) else None
-        return State(edits, labels, fit, influence, jnp.zeros((), jnp.float32), kept, errors)
+        zero = jnp.zeros((), jnp.float32)
+        return State(edits, labels, fit, influence, surrogate.temperature, zero, kept, errors)
 
     def finish(self, state: State) -> tuple[tuple[Plan, Array], Array]:
         """End an episode.
@@ -237,8 +244,10 @@ class Environment(struct.PyTreeNode):
         Returns:
             The edges and labels, paired with the surrogate's error rate; and a final reward of 0.
         """
-        plan = Plan(state.edits.edges, state.labels)
-        return (plan, state.errors / self.problem.objective.size), jnp.zeros((), jnp.float32)
+        plan, errors = Plan(state.edits.edges, state.labels), state.errors
+        if self.rules.surrogate == "linear" and self.rules.smooth:
+            errors = state.outcome(self.problem)[1]  # at one temperature for all episodes
+        return (plan, errors / self.problem.objective.size), jnp.zeros((), jnp.float32)
 
     def situation(self, state: State) -> Situation:
         """Observe a state.
@@ -269,21 +278,23 @@ class Environment(struct.PyTreeNode):
             The candidates' features, and `legal`, the action mask.
         """
         budget, classes = self.problem.budget, self.problem.task.num_classes
-        chosen, features = tuple(map(jnp.asarray, chosen)), Features(self.problem, state)
+        chosen = tuple(map(jnp.asarray, chosen))
+        features = Features(self.problem.seen_by(state), state)
 
         def choices(first: int, count: int, describe: Callable, *about: Array) -> Choices:
             table = describe(*about) if self.rules.hints else jnp.zeros((count, 0), jnp.float32)
             return Choices(first + jnp.arange(count), table)
 
+        unit = features.unit if self.rules.hints and self.rules.reward == "change" else None
         sources = choices(budget.real, budget.nodes, features.sources)
         if not chosen:
-            return Options(None, sources, budget.room(state.edits) > 0)
+            return Options(None, sources, budget.room(state.edits) > 0, unit)
         node = chosen[0]
         source, label = sources.ids[node], state.labels[node]
         given = Choices(source, sources.features[node])
         partners = choices(0, budget.real + budget.nodes, features.partners, source, label)
         if len(chosen) == 1:
-            return Options(given, partners, budget.partners(state.edits, source))
+            return Options(given, partners, budget.partners(state.edits, source), unit)
         given = Choices(source, jnp.concatenate([given.features, partners.features[chosen[1]]]))
         labels = choices(0, classes, features.labels, source, label, chosen[1])
-        return Options(given, labels, budget.open_labels(state.labels, node, classes))
+        return Options(given, labels, budget.open_labels(state.labels, node, classes), unit)

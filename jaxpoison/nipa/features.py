@@ -1,11 +1,13 @@
 """The heads' input features for each candidate, beyond the paper's learned embeddings.
 
-Features are inputs only: the heads start from random weights and learn from rewards what each is
-worth. None depends on the size of the graph or on the number of a class. The constant factors
-are set by hand, to bring each feature to a size of about 1.
+Features are inputs only: the heads learn from rewards what each is worth. None depends on the size
+of the graph or on the number of a class. Each table starts with gains as multiples of the step's
+best ones, which read alike on every graph. The constant factors are set by hand, to bring each
+feature to a size of about 1.
 """
 
 import dataclasses
+import functools
 
 import jax
 import jax.numpy as jnp
@@ -13,9 +15,12 @@ from jax import Array
 
 from jaxpoison.graph.attacks.problem import InjectionProblem, SearchState
 from jaxpoison.graph.ops.classwise import class_max, class_sum, softmax
-from jaxpoison.graph.surrogate.linear import Linear
+from jaxpoison.graph.surrogate.linear import Linear, softmax_jvp
 
+WIDTHS = 17, 17, 5  # features of a source, of a partner and of a label
 EVERY_NODE = slice(None)
+MOST_PAIRS = 2**15  # of injected node and partner, among which a step looks for each one's best
+SMALLEST_UNIT = 0.01  # in nodes; smaller gains drown in the error of a refit
 
 
 def _squash(gain: Array) -> Array:
@@ -56,6 +61,20 @@ class Features:
     def _labels(self) -> Array:
         return jax.nn.one_hot(self.state.labels, self.problem.task.num_classes, axis=0)
 
+    @functools.cached_property
+    def _best_gains(self) -> Array:
+        """Each injected node's best first-order gain, among a sample of the partners."""
+        budget, now = self.problem.budget, self.state
+        stride = -(-budget.nodes * len(now.edits.degree) // MOST_PAIRS)
+        gains = now.influence.edge_gains(now.edits, now.fit, slice(budget.real, None), stride)
+        return jnp.maximum(budget.legal_gains(now.edits, gains, stride).max(axis=1), 0)
+
+    @functools.cached_property
+    def unit(self) -> Array:
+        """The size of a good gain in this state."""
+        best = self._best_gains
+        return best @ best / (best.sum() + SMALLEST_UNIT) + SMALLEST_UNIT
+
     def sources(self) -> Array:
         budget, labels = self.problem.budget, self._labels
         injected = slice(budget.real, None)
@@ -63,7 +82,18 @@ class Features:
         grad = self.state.influence.adjoint.hop2[:, injected]
         links = self.state.edits.degree[injected] - 1
         own_grad = (grad * labels).sum(axis=0)
+        residual = (labels - predicted) * self.problem.labelled
+        memorised = (grad * softmax_jvp(predicted, residual)).sum(axis=0)
+        own_novelty = self.problem.surrogate.novelty[0, injected] / (links + 1) ** 2
         return _table(
+            _squash(self._best_gains / self.unit),
+            _squash((grad * residual).sum(axis=0) / (links + 1) / self.unit),
+            _squash((grad.max(axis=0) - own_grad) / (links + 1) / self.unit),
+            _squash(self.state.influence.dilution[injected] / self.unit),
+            _squash(memorised * own_novelty / self.problem.surrogate.penalty / self.unit),
+            jnp.log(self.unit) / 2,
+            jnp.log(budget.edges / budget.nodes) / 2 - 1,
+            jnp.asarray(not self.problem.labelled),
             2 * links / jnp.maximum(budget.caps, 1),
             2 * jax.lax.rsqrt(links + 1),
             links == 0,
@@ -88,14 +118,28 @@ class Features:
         effect = class_sum(grad * (target - predicted))
         effect_now = (adjoint.hop2[:, only_source] * (target - predicted_now)).sum()
 
-        def correct(scores: Array) -> Array:
-            soft = softmax(scores / self.problem.surrogate.temperature)
-            return class_sum(self.problem.objective.beliefs * soft)
-
-        correct_now = correct(fit.hop2)
-        correct_after = correct(_after_link(fit, degree, EVERY_NODE, only_source))
+        # What the first order misses of that, and of the partner's own prediction.
+        now = fit.hop2[:, only_source], adjoint.hop2[:, only_source]
+        pull = softmax_jvp(predicted_now, now[1])
+        linear = class_sum((grad - now[1]) * (target - predicted_now) - pull * (score - now[0]))
+        bend = (effect - effect_now - linear) * self.problem.labelled
+        surrogate, beliefs = self.problem.surrogate, self.problem.objective.beliefs
+        moved = _after_link(fit, degree, EVERY_NODE, only_source)
+        soft_now, soft_after = (softmax(each / surrogate.temperature) for each in (fit.hop2, moved))
+        correct_now, correct_after = class_sum(beliefs * soft_now), class_sum(beliefs * soft_after)
+        slope = soft_now * (correct_now[None] - beliefs) / surrogate.temperature
+        partner_bend = correct_now - correct_after - class_sum(slope * (moved - fit.hop2))
+        # What is lost as the fit memorises the source by the features that the partner brings.
+        novelty = surrogate.novelty[1] / ((degree + 1) * (degree[source] + 1) * surrogate.penalty)
+        memorised = novelty * (pull * (target - predicted_now)).sum() * self.problem.labelled
+        gain = influence.edge_gains(self.state.edits, fit, only_source)[0]
         return _table(
-            _squash(influence.edge_gains(self.state.edits, fit, only_source)[0]),
+            _squash((gain + bend + partner_bend) / self.unit),
+            _squash(gain / self.unit),
+            _squash(2 * (correct_now - correct_after) / self.unit),
+            _squash(memorised / self.unit),
+            _squash(novelty),
+            _squash(gain),
             _squash(effect - effect_now),
             _squash(influence.dilution),
             _squash((class_max(grad) - grad[label]) / 4),
@@ -115,6 +159,7 @@ class Features:
         predicted = jax.nn.softmax(_after_link(self.state.fit, *link)[:, 0])
         grad = _after_link(self.state.influence.adjoint, *link)[:, 0]
         return _table(
+            _squash((grad - grad[label]) / 2 / self.unit),
             _squash((grad - grad[label]) / 2),
             2 * (predicted - predicted[label]),
             jnp.arange(self.problem.task.num_classes) == label,

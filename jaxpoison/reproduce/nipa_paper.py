@@ -1,14 +1,13 @@
 """The NIPA paper's tables and figures, and our ablations: their settings, cells and rows."""
 
 import dataclasses
-import functools
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
-from jaxpoison import datasets, hdqn, nipa, registry
+from jaxpoison import hdqn, nipa, registry
 from jaxpoison._utils.cells import Values
 from jaxpoison._utils.errors import require
 from jaxpoison.graph.data.graph import Graph
@@ -33,8 +32,10 @@ STEPS = {
 NO_LEARNING = hdqn.Config(learning_rate=0.0, epsilon_start=0.05, epsilon_end=0.05)
 VARIANTS: dict[str, dict[str, Any]] = {
     "default": {},
-    "untrained": {"episodes": 64, "batch": 64, "learning": NO_LEARNING},
-    "transferred": {},
+    "untrained": {"episodes": 64, "batch": 64, "learning": NO_LEARNING, "pretrained": False},
+    "transferred": {},  # the shipped policy, without learning
+    "from-scratch": {"pretrained": False},
+    "no-refining": {"refine": False},
     "literal-features": {"features": "literal"},
     "sign-reward": {"reward": "sign"},
     "random-starts": {"one_label_starts": False},
@@ -97,7 +98,7 @@ def measure(cell: Cell, graph: Graph, checkpoint: Path) -> Values:
         sizes = {"nodes": graph.num_nodes, "edges": graph.num_edges, "classes": len(graph.classes)}
         return values | sizes | {"statistics": vars(statistics(graph))}
     if cell.setting == "transferred":
-        result: Any = nipa.attack(key, graph, _foreign_policy(cfg.episodes), cfg)
+        result: Any = nipa.attack(key, graph, cfg=cfg)
     else:
         entry = registry.get(registry.Attack, cell.method)
         cfg = dataclasses.replace(cfg, **entry.settings)
@@ -117,13 +118,6 @@ def thinned(graph: Graph, share: float, seed: int) -> Graph:
     order = np.random.default_rng(seed).permutation(graph.num_edges)
     kept = np.sort(order[round(share * graph.num_edges) :])
     return graph.replace(edges=graph.edges[kept], origin=None)
-
-
-@functools.cache
-def _foreign_policy(episodes: int | None) -> Any:
-    """Trained once, on the built-in synthetic graph."""
-    cfg = nipa.Config(episodes=episodes)
-    return nipa.train(jax.random.key(0), datasets.synthetic(), cfg).policy
 
 
 def _sizes(runs: list[Values]) -> Values:

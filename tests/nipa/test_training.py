@@ -23,7 +23,9 @@ class Bilinear(nn.Module):
 def test_the_poison_keeps_the_rules(graph, cfg, trained, assert_within_rules):
     assert_within_rules(graph, trained.poison, cfg.ratio)
     assert len(trained.history.objective) == cfg.episodes
-    assert trained.steps == cfg.episodes * len(trained.poison.edges)
+    edges = len(trained.poison.edges)
+    # A quarter are whole, and the others refine half of a poison.
+    assert trained.steps == cfg.episodes // 4 * (edges + 3 * (edges - edges // 2))
 
 
 def test_it_beats_random_on_fresh_victims(graph, cfg, trained, assert_repeats):
@@ -33,10 +35,11 @@ def test_it_beats_random_on_fresh_victims(graph, cfg, trained, assert_repeats):
     assert ours.points_lost > max(chance.points_lost, 0) + 10
 
 
-def test_the_gain_comes_from_learning(graph, cfg, trained):
-    frozen = dataclasses.replace(cfg, learning=hdqn.Config(learning_rate=0.0))
-    untrained = nipa.train(KEY, graph, frozen).history.objective
-    assert trained.history.objective[-8:].mean() > untrained.max() + 0.05
+def test_the_gain_comes_from_learning(graph, cfg):
+    scratch = dataclasses.replace(cfg, pretrained=False, refine=False)
+    frozen = dataclasses.replace(scratch, learning=hdqn.Config(learning_rate=0.0))
+    learned, untrained = (nipa.train(KEY, graph, it).history.objective for it in (scratch, frozen))
+    assert learned[-8:].min() > untrained.max() and learned[-8:].mean() > untrained.mean() + 0.1
 
 
 def test_test_labels_do_not_steer_the_poison(graph, cfg, trained, assert_repeats):
@@ -108,9 +111,10 @@ def test_bad_settings(settings, cause):
 
 @pytest.mark.parametrize("settings", [{}, {"episodes": 32}, {"episodes": 32, "batch": 128}])
 def test_the_schedule_is_the_same_on_any_device(context, monkeypatch, settings):
-    on_this = schedule(cfg := nipa.Config(**settings), context)
+    on_this = schedule(cfg := nipa.Config(**settings), context, False, True)
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
-    assert schedule(cfg, context) == on_this and on_this[0] >= 4 and on_this[1] == 8
+    assert schedule(cfg, context, False, True) == on_this
+    assert on_this.fresh + on_this.refining >= 4 and on_this.batch == 8
 
 
 def test_a_users_head_learns_saves_and_replays(graph, cfg, tmp_path, assert_repeats):

@@ -141,7 +141,14 @@ def test_the_ablation_leads_from_the_paper_to_the_default():
     assert steps[0] == nipa.Config.paper()
     left = [{k for k, v in vars(step).items() if v != getattr(nipa.Config(), k)} for step in steps]
     assert all(after < before for before, after in itertools.pairwise(left))
-    assert left[-1] == {"one_label_starts", "finalists", "hidden", "learning"}
+    assert left[-1] == {
+        "pretrained",
+        "refine",
+        "one_label_starts",
+        "finalists",
+        "hidden",
+        "learning",
+    }
 
 
 def test_thinning_keeps_a_subset_of_the_edges(graph):

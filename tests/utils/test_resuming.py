@@ -50,7 +50,7 @@ def stopping(monkeypatch):
 def test_nipa_resumes_to_the_same_result(graph, cfg, stopping, tmp_path, assert_repeats):
     cfg = dataclasses.replace(cfg, episodes=32)
     run = functools.partial(nipa.train, KEY, graph, cfg, checkpoint=tmp_path)
-    whole, (resumed, stops) = nipa.train(KEY, graph, cfg), stopping(run, 60)
+    whole, (resumed, stops) = nipa.train(KEY, graph, cfg), stopping(run, 40)
     assert stops == 2
     assert_repeats(*((each.poison, each.policy, vars(each.history)) for each in (whole, resumed)))
     # A finished search saves nothing more, and another key does not pick up its file.

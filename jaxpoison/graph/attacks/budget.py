@@ -115,15 +115,20 @@ class Budget(struct.PyTreeNode):
             return jnp.ones(classes, bool)
         return (jnp.bincount(labels, length=classes) < self.label_caps).at[labels[node]].set(True)
 
+    def legal_gains(self, edits: Edits, gains: Array, stride: int = 1) -> Array:
+        """`Influence.edge_gains` of the injected nodes, with -inf for each illegal edge."""
+        injected = jnp.arange(self.real, self.real + self.nodes)
+        loops = jnp.stack([injected, injected], axis=1)
+        sources, partners = jnp.concatenate([edits.edges, edits.edges[:, ::-1], loops]).T
+        is_listed = (sources >= self.real) & (partners % stride == 0)
+        taken = jnp.where(is_listed, sources - self.real, self.nodes), partners // stride
+        legal = (self.room(edits) > 0)[:, None] & self.open_nodes(edits)[None, ::stride]
+        legal = legal if self.allowed is None else legal & self.allowed[:, ::stride]
+        return jnp.where(legal, gains, -jnp.inf).at[taken].set(-jnp.inf, mode="drop")
+
     def best_edge(self, edits: Edits, gains: Array) -> Array:
         """The two ends of the legal edge that scores highest in `[injected, nodes]` `gains`."""
-        ends = jnp.concatenate([edits.edges, edits.edges[:, ::-1]])
-        rows = jnp.where(ends[:, 0] >= self.real, ends[:, 0] - self.real, self.nodes)
-        injected = jnp.arange(self.nodes)
-        legal = (self.room(edits) > 0)[:, None] & self.open_nodes(edits)[None]
-        legal = legal if self.allowed is None else legal & self.allowed
-        gains = jnp.where(legal, gains, -jnp.inf).at[rows, ends[:, 1]].set(-jnp.inf, mode="drop")
-        gains = gains.at[injected, self.real + injected].set(-jnp.inf)
+        gains = self.legal_gains(edits, gains)
         # Two small argmaxes: XLA vectorises max, but not argmax.
         node = gains.max(axis=1).argmax()
         return jnp.stack([self.real + node, gains[node].argmax()], dtype=jnp.int32)

@@ -11,7 +11,7 @@ from jaxpoison.graph.models import gcn
 from jaxpoison.graph.models.victim import VictimSpec, require_victim
 
 FeatureRecipe = Literal["copies", "literal", "optimised"]
-ObjectiveName = Literal["self_training", "train_error"]
+ObjectiveName = Literal["self_training", "balanced", "train_error"]
 Search = Literal["auto", "exact", "grouped"]
 
 
@@ -30,7 +30,8 @@ class AttackConfig:
         labelled: False is an attacker that cannot set labels, so its nodes are not trained on.
         evade: a `defences.Pruning` that the attacker knows of. It adds only edges that this keeps.
         objective: "self_training" is the expected error on unlabelled nodes, with clean models'
-            predictions in place of their labels. "train_error" is the NIPA paper's Eq. 8.
+            predictions in place of their labels. "balanced" is the same with every class weighing
+            alike, as in balanced accuracy. "train_error" is the NIPA paper's Eq. 8.
         surrogate_penalty: the linear surrogate's L2 penalty on its mean loss, for rows of unit
             mean square length.
         temperature: softens the surrogate's scores into probabilities. The defaults of these two
@@ -92,7 +93,8 @@ class AttackConfig:
         return ThreatModel(
             changes=changes,
             budget=f"{100 * self.ratio:g}% more nodes, with {degree} edges each",
-            targets="accuracy on all unlabelled nodes",
+            targets="balanced " * (self.objective == "balanced")
+            + "accuracy on all unlabelled nodes",
             knowledge="the edges, the features, the training and validation labels"
             + f", the defence {self.evade}" * bool(self.evade)
             + ", but no test label and no victim's seed",

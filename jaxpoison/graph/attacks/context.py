@@ -122,6 +122,7 @@ class AttackContext:
         else:
             logits = trained_scores(jax.random.split(belief_key, BELIEF_MODELS), graph, cfg.model)
             objective = Objective.self_training(graph, logits, budget.nodes)
+            objective = objective.balanced() if cfg.objective == "balanced" else objective
         blank = Plan(np.zeros((0, 2), int), np.zeros(budget.nodes, int))
         unlinked = inject(graph, self.poison(blank))
         model = cfg.model if trains_in_search(cfg.model) else Model()

@@ -16,8 +16,8 @@ from jaxpoison._utils.sharding import replicate, sharded_vmap
 from jaxpoison.graph.attacks import grouped_search
 from jaxpoison.graph.attacks.context import USUAL_BATCH, AttackContext, injection_attack
 from jaxpoison.graph.attacks.perturbation import AttackResult
-from jaxpoison.graph.attacks.problem import InjectionProblem, Plan, SearchState
-from jaxpoison.graph.attacks.selection import best_plan, best_poison
+from jaxpoison.graph.attacks.problem import InjectionProblem, Plan, SearchState, Start
+from jaxpoison.graph.attacks.selection import Judges, with_features
 
 STARTS = 24  # three batches: one label fixed, one label free to change, and random labels
 
@@ -38,7 +38,7 @@ def _steepest_edge(problem: InjectionProblem, now: SearchState) -> tuple[Array, 
     return node, partner, now.labels[node]
 
 
-def _descend(problem: InjectionProblem, labels: Array, relabel: Array) -> tuple[Plan, Array]:
+def _descend(problem: InjectionProblem, start: Start, relabel: Array) -> tuple[Plan, Array]:
     """Add the edge of largest gradient, refit, and repeat; return the plan and its objective."""
 
     def step(now: SearchState, _: None) -> tuple[SearchState, None]:
@@ -47,13 +47,13 @@ def _descend(problem: InjectionProblem, labels: Array, relabel: Array) -> tuple[
         edits = now.edits.add(problem.budget.real + node, partner)
         return SearchState.of(problem, edits, labels, now), None
 
-    last, _ = jax.lax.scan(step, SearchState.first(problem, labels), length=problem.budget.edges)
+    last, _ = jax.lax.scan(step, SearchState.first(problem, start), length=problem.budget.edges)
     return last.outcome(problem)
 
 
 @jax.jit
-def _descend_each(problem: InjectionProblem, labels: Array, relabel: Array) -> tuple[Plan, Array]:
-    return replicate(sharded_vmap(_descend, problem)(labels, relabel))
+def _descend_each(problem: InjectionProblem, start: Start, relabel: Array) -> tuple[Plan, Array]:
+    return replicate(sharded_vmap(_descend, problem)(start, relabel))
 
 
 def _starts(context: AttackContext, problem: InjectionProblem) -> tuple[np.ndarray, np.ndarray]:
@@ -82,7 +82,8 @@ def _from_every_start(
 
     def descend(number: int, found: tuple[Plan, np.ndarray]) -> tuple[Plan, np.ndarray]:
         some = batches[number]
-        made = _descend_each(problem, labels[some], relabel[some])
+        starts = problem.fresh_starts(labels[some], context.cfg.temperature)
+        made = _descend_each(problem, starts, relabel[some])
         for table, rows in zip(*map(jax.tree.leaves, (found, made)), strict=True):
             table[some] = rows
         return found
@@ -108,8 +109,11 @@ def greedy(context: AttackContext, progress: bool, checkpoint: Folder) -> Attack
         if context.budget.groups:
             largest = problem.labels_by_size()[: context.long_episodes]
             labels, choose = np.asarray(problem.first_labels)[largest], Partial(_steepest_edge)
-            found = grouped_search.play(problem, choose, labels, saved, bar)
+            starts = problem.fresh_starts(labels, context.cfg.temperature)
+            found = grouped_search.play(problem, choose, starts, saved, bar)
         else:
             found = _from_every_start(context, problem, saved, bar)
-        poison, _ = best_poison(context, problem, *best_plan(context, *found))
+        judges = Judges(context)
+        judges.consider(*found, context.cfg.finalists)
+        poison = with_features(context, judges.best).poison
     return AttackResult(poison=poison, steps=steps, search_seconds=saved.run_seconds)

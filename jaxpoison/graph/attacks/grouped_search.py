@@ -13,7 +13,7 @@ from tqdm import tqdm
 from jaxpoison._utils.checkpoints import Checkpoint
 from jaxpoison._utils.sharding import replicate, shard, sharded_vmap, to_host
 from jaxpoison.graph.attacks.budget import Budget
-from jaxpoison.graph.attacks.problem import InjectionProblem, Plan, SearchState
+from jaxpoison.graph.attacks.problem import InjectionProblem, Plan, SearchState, Start
 from jaxpoison.graph.ops.classwise import columns
 from jaxpoison.graph.surrogate.objective import Objective
 
@@ -25,27 +25,29 @@ Chooser = Callable[[InjectionProblem, SearchState], tuple[Array, ...]]
 
 
 def play(
-    problem: InjectionProblem, choose: Chooser, labels: np.ndarray, saved: Checkpoint, bar: tqdm
+    problem: InjectionProblem, choose: Chooser, starts: Start, saved: Checkpoint, bar: tqdm
 ) -> tuple[Plan, np.ndarray]:
-    """One episode from each row of `labels`: the plans, and the errors expected of them."""
+    """One episode from each of `starts`: the plans, and the errors expected of them."""
     problem, edges = replicate(problem), problem.budget.edges
+    blank = starts.plan.edges[..., 0] == len(problem.task.adjacency.degree)
+    steps = blank[0].sum()
 
     def part(number: int, episodes: SearchState) -> SearchState:
         episodes = shard(episodes)
-        while to_host(episodes.edits.count).min() * PARTS < (number + 1) * edges:
+        while (edges - to_host(episodes.edits.count).min()) * PARTS > (PARTS - number - 1) * steps:
             episodes = _advance(choose, problem, episodes)
         return episodes
 
     def on_parts(count: int) -> None:
-        bar.update(count * len(labels) * edges // PARTS)
+        bar.update(count * int(blank.sum()) // PARTS)
 
-    episodes = saved.loop(part, _begin(problem, labels), PARTS, on_parts)
+    episodes = saved.loop(part, _begin(problem, starts), PARTS, on_parts)
     return to_host(_outcomes(problem, episodes))
 
 
 @jax.jit
-def _begin(problem: InjectionProblem, labels: Array) -> SearchState:
-    return shard(sharded_vmap(SearchState.first, problem)(labels))
+def _begin(problem: InjectionProblem, starts: Start) -> SearchState:
+    return shard(sharded_vmap(SearchState.first, problem)(starts))
 
 
 @jax.jit
@@ -69,6 +71,7 @@ def _advance_one(choose: Chooser, problem: InjectionProblem, now: SearchState) -
         own_problem = problem.replace(
             task=problem.task.replace(idx_train=places),
             objective=Objective(columns(problem.objective.beliefs, nodes)),
+            surrogate=problem.surrogate.replace(novelty=columns(problem.surrogate.novelty, nodes)),
             budget=own_budget,
         )
         edits = budget.edits_in_group(now.edits, nodes)

@@ -22,6 +22,13 @@ class Plan(struct.PyTreeNode):
     labels: Any
 
 
+class Start(struct.PyTreeNode):
+    """How an episode begins: with some edges already placed, and its own temperature."""
+
+    plan: Plan  # its last edges are blank: they name the node after the last
+    temperature: Any
+
+
 class InjectionProblem(struct.PyTreeNode):
     """The device's view of an attack: the graph with its injected nodes still unlinked."""
 
@@ -42,6 +49,16 @@ class InjectionProblem(struct.PyTreeNode):
     def planned(self, plan: Plan) -> Task:
         return self.poisoned(self.task.adjacency.edits(plan.edges), plan.labels)
 
+    def fresh_starts(self, labels: np.ndarray, temperatures: Any) -> Start:
+        """Episodes without edges, one for each row of `labels`."""
+        blank = np.full((len(labels), self.budget.edges, 2), len(self.task.adjacency.degree))
+        plans = Plan(blank.astype(np.int32), np.asarray(labels, np.int32))
+        return Start(plans, np.resize(np.asarray(temperatures, np.float32), len(labels)))
+
+    def seen_by(self, episode: "Start | SearchState") -> Self:
+        """With the episode's own temperature."""
+        return self.replace(surrogate=self.surrogate.replace(temperature=episode.temperature))
+
     def labels_by_size(self) -> np.ndarray:
         """The classes, largest first by the attacker's beliefs."""
         return np.argsort(-np.asarray(self.objective.beliefs).sum(axis=1), kind="stable")
@@ -54,6 +71,7 @@ class SearchState(struct.PyTreeNode):
     labels: Array
     fit: Linear
     influence: Influence
+    temperature: Array
     recent_reward: Array  # a mean of the last steps' rewards, which NIPA's agent reads
 
     @classmethod
@@ -61,16 +79,17 @@ class SearchState(struct.PyTreeNode):
         cls, problem: InjectionProblem, edits: Edits, labels: Array, before: Self | None = None
     ) -> Self:
         """Fit from scratch, or on from `before`."""
-        task = problem.poisoned(edits, labels)
-        fit = problem.surrogate.fit(task, before.fit if before else None)
+        problem = problem.seen_by(before) if before else problem
+        task, surrogate = problem.poisoned(edits, labels), problem.surrogate
+        fit = surrogate.fit(task, before.fit if before else None)
         earlier = before.influence if before else None
-        influence = Influence.of(problem.surrogate, task, fit, problem.objective, earlier)
-        return cls(edits, labels, fit, influence, jnp.zeros((), jnp.float32))
+        influence = Influence.of(surrogate, task, fit, problem.objective, earlier)
+        return cls(edits, labels, fit, influence, surrogate.temperature, jnp.zeros((), jnp.float32))
 
     @classmethod
-    def first(cls, problem: InjectionProblem, labels: Array) -> Self:
-        edits = Edits.empty(problem.task.adjacency.degree, problem.budget.edges)
-        return cls.of(problem, edits, labels)
+    def first(cls, problem: InjectionProblem, start: Start) -> Self:
+        edits = problem.task.adjacency.edits(start.plan.edges)
+        return cls.of(problem.seen_by(start), edits, start.plan.labels)
 
     def outcome(self, problem: InjectionProblem) -> tuple[Plan, Array]:
         """The plan, and the errors that the surrogate expects of it."""

@@ -1,5 +1,9 @@
 """Picking one poison from many episodes, by the attacker's own objective."""
 
+import dataclasses
+import math
+from typing import NamedTuple
+
 import jax
 import numpy as np
 from jax import Array
@@ -7,42 +11,85 @@ from jax import Array
 from jaxpoison.graph.attacks.context import AttackContext
 from jaxpoison.graph.attacks.feature_search import optimised_rows
 from jaxpoison.graph.attacks.perturbation import Injection, inject
-from jaxpoison.graph.attacks.problem import InjectionProblem, Plan
+from jaxpoison.graph.attacks.problem import Plan
 from jaxpoison.graph.data.graph import SparseRows
+from jaxpoison.graph.models.gcn import TwoLayers
 from jaxpoison.graph.models.padding import Shapes
-from jaxpoison.graph.models.victim import Defended, trained_scores
+from jaxpoison.graph.models.victim import Defended, VictimSpec, trained_scores
 from jaxpoison.graph.surrogate.objective import Objective
 
 JUDGES = 3  # fresh models for each finalist: enough to even out one unlucky seed
+# A poison that misleads a narrow model may leave a wide one unharmed, and the other way round.
+NARROW, WIDE, OTHER_JUDGES = 16, 256, 2
+# A wide model that escapes does so by validating best within this share of the epochs.
+WIDE_EPOCHS = 0.08
+SHORTFALL_WEIGHT = 0.5  # of the damage that is lost at the other width; set by hand
 
 
-def best_plan(context: AttackContext, plans: Plan, scores: np.ndarray) -> tuple[Plan, float]:
-    """The best of `plans`, and its objective as an error rate.
+class Finalist(NamedTuple):
+    """A plan, with the attacker's objective under models trained from scratch on it."""
 
-    The surrogate's `scores` name the finalists; freshly trained models rank them.
-    """
-    order = rank_plans(np.asarray(plans.labels), scores)[: context.cfg.finalists]
-    finalists = [Plan(plans.edges[index], plans.labels[index]) for index in order]
-    shapes = _shapes(context)
-    errors = [judge(context, context.poison(plan), shapes) for plan in finalists]
-    return finalists[np.argmax(errors)], max(errors)
+    plan: Plan
+    poison: Injection
+    objective: float  # an error rate, under the attacker's own model
+    merit: float  # the same, less a share of its shortfall at the other width
 
 
-def best_poison(
-    context: AttackContext, problem: InjectionProblem, plan: Plan, objective: float
-) -> tuple[Injection, float]:
-    """`plan` as a poison, with optimised features if they are wanted and do better."""
-    found, graph, shapes = [(context.poison(plan), objective)], context.graph, _shapes(context)
-    if context.cfg.features == "optimised" and not graph.featureless:
-        for rows in optimised_rows(context, problem, plan):
-            poison = found[0][0].replace(features=SparseRows.of(rows))
-            found.append((poison, judge(context, poison, shapes)))
-    return max(found, key=lambda each: each[1])
+class Judges:
+    """The attacker's own model and, if that has a width, a much wider or narrower one."""
+
+    def __init__(self, context: AttackContext) -> None:
+        self._context = context
+        self.finalists: list[Finalist] = []
+        # Poisons of one budget have one shape, unless a defence cuts each in its own way.
+        is_defended = context.cfg.evade or isinstance(context.cfg.model, Defended)
+        self._shapes = Shapes() if is_defended else None
+
+    @property
+    def best(self) -> Finalist:
+        return max(self.finalists, key=lambda each: each.merit)
+
+    def consider(self, plans: Plan, scores: np.ndarray, most: int) -> None:
+        """Judge the `most` best of `plans`, by the surrogate's `scores`."""
+        order = rank_plans(np.asarray(plans.labels), scores)[:most]
+        chosen = (Plan(plans.edges[index], plans.labels[index]) for index in order)
+        self.judge([(plan, self._context.poison(plan)) for plan in chosen])
+
+    def judge(self, candidates: list[tuple[Plan, Injection]]) -> None:
+        cfg = self._context.cfg
+        other = _other_width(cfg.model) if cfg.finalists > 1 else None
+        errors = [self._error_rate(poison, cfg.model, JUDGES) for _, poison in candidates]
+        for index in np.argsort(errors)[::-1]:
+            (plan, poison), merit = candidates[index], errors[index]
+            # The other width only ever lowers the merit, so it is asked only of a would-be leader.
+            if other and (not self.finalists or merit > self.best.merit):
+                shortfall = merit - self._error_rate(poison, other, OTHER_JUDGES)
+                merit -= SHORTFALL_WEIGHT * max(shortfall, 0)
+            self.finalists.append(Finalist(plan, poison, errors[index], merit))
+
+    def _error_rate(self, poison: Injection, model: VictimSpec, seeds: int) -> float:
+        context, keys = self._context, jax.random.split(self._context.judge_key, seeds)
+        model = Defended(model, context.cfg.evade) if context.cfg.evade else model
+        logits = trained_scores(keys, inject(context.graph, poison), model, self._shapes)
+        return float(_error_rate(context.problem().objective, logits))
 
 
-def _shapes(context: AttackContext) -> Shapes | None:
-    """Poisons of one budget have one shape, unless a defence cuts each in its own way."""
-    return Shapes() if context.cfg.evade or isinstance(context.cfg.model, Defended) else None
+def _other_width(model: VictimSpec) -> TwoLayers | None:
+    if not isinstance(model, TwoLayers):
+        return None
+    if model.hidden > math.sqrt(NARROW * WIDE):
+        return dataclasses.replace(model, hidden=NARROW)
+    return dataclasses.replace(model, hidden=WIDE, epochs=math.ceil(WIDE_EPOCHS * model.epochs))
+
+
+def with_features(context: AttackContext, best: Finalist) -> Finalist:
+    """`best` with optimised features, if they are wanted and do better."""
+    if context.cfg.features != "optimised" or context.graph.featureless:
+        return best
+    judges, drafts = Judges(context), optimised_rows(context, context.problem(), best.plan)
+    judges.finalists.append(best)
+    judges.judge([(best.plan, best.poison.replace(features=SparseRows.of(it))) for it in drafts])
+    return judges.best
 
 
 def rank_plans(labels: np.ndarray, scores: np.ndarray) -> np.ndarray:
@@ -55,14 +102,6 @@ def rank_plans(labels: np.ndarray, scores: np.ndarray) -> np.ndarray:
     themes = [np.bincount(row).argmax() for row in labels[order]]
     leads = np.isin(np.arange(len(order)), np.unique(themes, return_index=True)[1])
     return np.concatenate([order[leads], order[~leads]])
-
-
-def judge(context: AttackContext, poison: Injection, shapes: Shapes | None = None) -> float:
-    """The attacker's objective, as an error rate, under models trained from scratch on `poison`."""
-    cfg, keys = context.cfg, jax.random.split(context.judge_key, JUDGES)
-    model = Defended(cfg.model, cfg.evade) if cfg.evade else cfg.model
-    logits = trained_scores(keys, inject(context.graph, poison), model, shapes)
-    return float(_error_rate(context.problem().objective, logits))
 
 
 @jax.jit

@@ -1,8 +1,9 @@
-"""A seeded stand-in for a citation graph, for runs without data or network.
+"""Seeded graphs, for runs without data or network, and for pretraining.
 
-The constants are our own choice, and are fitted to no data set. `HOMOPHILY` is the chance that an
-edge is drawn within its class, and `ON_TOPIC` the same for each of a node's `WORDS_PER_NODE` words.
+The constants are our own choice, and are fitted to no data set.
 """
+
+import dataclasses
 
 import numpy as np
 import scipy.sparse as sp
@@ -10,10 +11,24 @@ import scipy.sparse as sp
 from jaxpoison.graph.data.graph import Graph
 from jaxpoison.graph.data.raw import RawGraph
 
-HOMOPHILY = 0.75
 WORDS_PER_NODE = 24
-ON_TOPIC = 0.2
-CLASS_SPREAD = 1.0  # of dense features' class means, in units of one feature's noise
+CLASS_SPREAD = 5.0  # of dense features' class means, for each unit of `on_topic`
+
+
+@dataclasses.dataclass(frozen=True)
+class _Recipe:
+    """Nodes fall into communities, which set their edges and features, and have a class each."""
+
+    nodes: int
+    features: int  # 0 for none
+    degree: float
+    dense: bool
+    classes: np.ndarray  # [communities]
+    homophily: float = 0.75  # the chance that an edge is drawn within its community
+    across: bool = False  # such an edge goes to the next community instead
+    on_topic: float = 0.2  # the chance that a word is drawn from its community's topic
+    words: int = WORDS_PER_NODE
+    label_noise: float = 0.0  # the chance that a node takes another node's label
 
 
 def synthetic(
@@ -37,15 +52,60 @@ def synthetic(
     Returns:
         The graph.
     """
-    rng = np.random.default_rng(seed)
-    labels = rng.integers(classes, size=nodes)
+    return _generate(seed, _Recipe(nodes, features, degree, dense, np.arange(classes)))
+
+
+def synthetic_family(seed: int) -> Graph:
+    """Generate one of a wide family of graphs, on which NIPA's shipped policy was trained.
+
+    They have 600 to 2,000 nodes, a mean degree of 3 to 40, and 2 to 9 classes, of equal or very
+    unequal sizes. Edges stay within a class always, often or seldom. The features are bags of
+    words, Gaussian embeddings, or absent.
+
+    Args:
+        seed: picks the member, and draws it and its 10/10/80 split.
+
+    Returns:
+        The graph.
+    """
+    rng = np.random.default_rng([seed, 1])
+
+    def between(low: float, high: float) -> float:
+        return float(np.exp(rng.uniform(np.log(low), np.log(high))))
+
+    # The traits that matter most go in turn, so that a few seeds in a row cover them.
+    kind = ("words", "words", "dense", "words", "words", "none", "words")[seed % 7]
+    degree = between(*((3, 6), (15, 40), (6, 15))[seed % 3])
+    classes = (5, 2, 7, 3, 9, 4, 6, 2)[seed % 8]
+    shares = rng.dirichlet(np.full(classes, 0.7 if seed % 2 else 10))
+    further = rng.choice(classes, rng.integers(1, 3 * classes), p=shares)
+    is_mixed = seed % 5 in (1, 3) and kind != "none"
+    recipe = _Recipe(
+        nodes=round(between(600, 2000)),
+        features={"words": round(between(300, 2000)), "dense": 64, "none": 0}[kind],
+        degree=degree,
+        dense=kind == "dense",
+        classes=np.r_[np.arange(classes), further],
+        homophily=rng.uniform(0.3, 0.6) if is_mixed else rng.uniform(0.7, 0.95),
+        across=is_mixed and seed % 5 == 3,
+        on_topic=rng.uniform(0.25, 0.5) if kind == "words" else rng.uniform(0.5, 0.9),
+        words=round(between(12, 40)),
+        label_noise=rng.uniform(0.0, 0.35),
+    )
+    return _generate(seed, recipe)
+
+
+def _generate(seed: int, recipe: _Recipe) -> Graph:
+    rng, nodes, features = np.random.default_rng(seed), recipe.nodes, recipe.features
+    count = len(recipe.classes)
+    community = rng.integers(count, size=nodes)
 
     def draw(owners: np.ndarray, groups: np.ndarray, weight: np.ndarray, own: float) -> np.ndarray:
-        """An item for each owner, by weight: of the owner's class with probability `own`."""
+        """An item for each owner, by weight: of the owner's community with probability `own`."""
         items = rng.choice(len(groups), len(owners), p=weight / weight.sum())
         loyal = rng.random(len(owners)) < own
-        for label in np.unique(groups):
-            chosen, share = loyal & (labels[owners] == label), weight * (groups == label)
+        for group in np.unique(groups):
+            chosen, share = loyal & (community[owners] == group), weight * (groups == group)
             items[chosen] = rng.choice(len(groups), chosen.sum(), p=share / share.sum())
         return items
 
@@ -53,14 +113,19 @@ def synthetic(
         counts = sp.csr_array((np.ones(len(rows)), (rows, columns)), (nodes, width))
         return (counts > 0).astype(np.float32)
 
-    citing = np.arange(round(nodes * degree / 2)) % nodes
-    cited = draw(citing, labels, rng.pareto(2.0, nodes) + 0.2, HOMOPHILY)
-    if dense:
-        means = rng.normal(0, CLASS_SPREAD / features**0.5, (classes, features)).astype(np.float32)
-        rows = means[labels] + rng.standard_normal((nodes, features), np.float32)
-    else:
-        authors, topics = np.repeat(np.arange(nodes), WORDS_PER_NODE), np.arange(features) % classes
-        words = draw(authors, topics, rng.lognormal(size=features), ON_TOPIC)
+    citing = np.arange(round(nodes * recipe.degree / 2)) % nodes
+    wanted = (community - recipe.across) % count
+    cited = draw(citing, wanted, rng.pareto(2.0, nodes) + 0.2, recipe.homophily)
+    rows = None
+    if recipe.dense:
+        spread = CLASS_SPREAD * recipe.on_topic / features**0.5
+        means = rng.normal(0, spread, (count, features)).astype(np.float32)
+        rows = means[community] + rng.standard_normal((nodes, features), np.float32)
+    elif features:
+        authors, topics = np.repeat(np.arange(nodes), recipe.words), np.arange(features) % count
+        words = draw(authors, topics, rng.lognormal(size=features), recipe.on_topic)
         rows = indicator(authors, words, features)
+    labels = recipe.classes[community]
+    labels = np.where(rng.random(nodes) < recipe.label_noise, rng.permutation(labels), labels)
     adjacency = indicator(citing, cited, nodes)
     return Graph.of(RawGraph.of_matrices(adjacency, rows, labels, subject=None), seed)

@@ -65,16 +65,22 @@ class Influence(struct.PyTreeNode):
         outer, inner, dilution = columns((self.outer, self.inner, self.dilution), nodes)
         return type(self)(self.adjoint.at(nodes), outer, inner, dilution, self.shortfall)
 
-    def edge_gains(self, edits: Edits, fit: Linear, sources: Array | slice) -> Array:
-        """`[sources, nodes]`: the first-order gain from linking each source to each node."""
+    def edge_gains(
+        self, edits: Edits, fit: Linear, sources: Array | slice, stride: int = 1
+    ) -> Array:
+        """`[sources, nodes]`: the first-order gain from linking each source to each node.
+
+        With a `stride`, only to every so many nodes.
+        """
         receiving = *self.outer, *self.inner
         sending = fit.hop1, self.adjoint.hop1, fit.hop0, self.adjoint.hop0
-        own, other = [factor[:, sources] for factor in receiving + sending], sending + receiving
+        own = [factor[:, sources] for factor in receiving + sending]
+        other = [factor[:, ::stride] for factor in sending + receiving]
         if own[0].shape[1] == 1:
             # Stacking the factors for a matrix product would cost more than the product.
             both_ways = class_sum(total(a * b for a, b in zip(own, other, strict=True)))[None]
         else:
             both_ways = jnp.vstack(own).T @ jnp.vstack(other)
         scale = jax.lax.rsqrt(edits.degree + 1)
-        dilution = self.dilution[sources, None] + self.dilution[None]
-        return scale[sources, None] * scale[None] * both_ways + dilution
+        dilution = self.dilution[sources, None] + self.dilution[None, ::stride]
+        return scale[sources, None] * scale[None, ::stride] * both_ways + dilution

@@ -73,14 +73,21 @@ class Surrogate(struct.PyTreeNode):
     penalty: Array
     temperature: Array
     factors: Array  # [features]: what conditioning multiplied each by
+    # [2, nodes]: the square length of a node's own and once-propagated features, outside the stiff
+    # directions. The longer, the more cheaply the fit can memorise a neighbour's label.
+    novelty: Array
 
     @classmethod
     def of(cls, rng: np.random.Generator, graph: Graph, penalty: float, temperature: float) -> Self:
         features, factors, sketch = _conditioned(rng, graph)
         penalty *= len(graph.idx_train)
         stiff = sketch / np.sqrt(np.square(sketch).sum(axis=1, keepdims=True) + penalty / CURVATURE)
-        parts = (jnp.asarray(part, jnp.float32) for part in (stiff, penalty, temperature, factors))
-        return cls(features_to_device(features, graph.num_real), *parts)
+        probes = rng.standard_normal((features.shape[1], SKETCH))
+        own = features @ (probes - stiff.T @ (stiff @ probes))
+        novelty = np.square([own, normalised(graph.adjacency()) @ own]).mean(axis=2)
+        parts = stiff, penalty, temperature, factors, novelty
+        on_device = (jnp.asarray(np.asarray(part, np.float32)) for part in parts)
+        return cls(features_to_device(features, graph.num_real), *on_device)
 
     def fit(self, task: Task, previous: Linear | None = None) -> Linear:
         """Fit from scratch, or refit from the `previous` step's fit."""

@@ -37,6 +37,12 @@ class Objective(struct.PyTreeNode):
         beliefs[graph.positions(graph.idx_train), graph.idx_train] = 1
         return cls(jnp.asarray(beliefs))
 
+    def balanced(self) -> Self:
+        """With each class weighing the same, as in balanced accuracy."""
+        # The 1 keeps a class that nobody is believed to have from weighing as much as the others.
+        weighted = self.beliefs / (self.beliefs.sum(axis=1, keepdims=True) + 1)
+        return type(self)(weighted * (self.size / weighted.sum()))
+
     @property
     def size(self) -> Array:
         """How many nodes count."""

@@ -71,8 +71,7 @@ def test_nipa_learns_on_the_miniature_and_beats_random(
 
 
 def test_a_saved_policy_resumes(graph, grouped, trained, tmp_path, monkeypatch, assert_repeats):
-    whole, count = nipa.attack(KEY, graph, trained.policy, grouped), itertools.count()
-    stride = grouped_search._advance
+    stride, count = grouped_search._advance, itertools.count(3)
 
     def stride_or_stop(*args):
         if next(count) == 2:
@@ -81,11 +80,13 @@ def test_a_saved_policy_resumes(graph, grouped, trained, tmp_path, monkeypatch, 
 
     monkeypatch.setattr(checkpoints.Checkpoint, "due", True)
     monkeypatch.setattr(grouped_search, "_advance", stride_or_stop)
+    whole = nipa.attack(KEY, graph, trained.policy, grouped)
+    strides, count = next(count) - 3, itertools.count()
     with pytest.raises(KeyboardInterrupt):
         nipa.attack(KEY, graph, trained.policy, grouped, checkpoint=tmp_path)
     resumed = nipa.attack(KEY, graph, trained.policy, grouped, checkpoint=tmp_path)
     assert_repeats(resumed.poison, whole.poison)
-    assert next(count) == 4 and whole.objective > 0.65 * trained.objective
+    assert next(count) == strides + 1 and whole.objective > 0.65 * trained.objective
 
 
 def test_fga(graph, grouped, assert_within_rules):

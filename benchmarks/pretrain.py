@@ -1,0 +1,72 @@
+"""Trains the policy that NIPA ships, on synthetic graphs alone. It takes about 10 minutes on a CPU.
+
+python benchmarks/pretrain.py --out jaxpoison/nipa/policy.npz
+
+One agent plays a batch of episodes on each graph in turn, with one replay buffer for them all.
+"""
+
+import dataclasses
+import itertools
+from pathlib import Path
+
+import jax
+import numpy as np
+import optax
+import tyro
+
+import jaxpoison
+from jaxpoison import hdqn, nipa
+from jaxpoison.graph.attacks.problem import Start
+from jaxpoison.nipa.environment import Rules
+
+BATCH = 8
+EDGE_BUDGETS = 200, 120, 320, 200
+TEMPERATURES = 0.25, 0.55
+# Some episodes of a batch show what the policy does when left alone, and others explore.
+EXPLORATION = np.array([0, 0.25, 0.5, 2, 0, 0.5, 2, 1], np.float32)
+FIRST_EPSILON, LAST_EPSILON = 0.1, 0.02
+
+
+def environment(seed: int) -> nipa.Environment:
+    graph = jaxpoison.datasets.synthetic_family(seed)
+    ratio = np.clip(EDGE_BUDGETS[seed % len(EDGE_BUDGETS)] / (2 * graph.num_edges), 0.006, 0.06)
+    cfg = nipa.Config(ratio=float(ratio), labelled=seed % 6 != 4)
+    env = nipa.Environment.create(jax.random.key(seed), graph, cfg)
+    # Replay needs the same levels on every graph, so even unused labels are chosen.
+    return env.replace(rules=Rules.of(dataclasses.replace(cfg, labelled=True)))
+
+
+def starts(rng: np.random.Generator, env: nipa.Environment) -> Start:
+    """Each with one label, two or all of them, and its own temperature."""
+    problem, classes = env.problem, env.problem.task.num_classes
+    counts = rng.choice([1, 1, 2, classes], BATCH)
+    labels = [rng.choice(rng.permutation(classes)[:n], problem.budget.nodes) for n in counts]
+    return problem.fresh_starts(np.stack(labels), rng.uniform(*TEMPERATURES, BATCH))
+
+
+def main(out: Path, graphs: int = 20, updates: int = 40_000, seed: int = 0) -> None:
+    key, rng = jax.random.key(seed), np.random.default_rng(seed)
+    environments, network = [environment(number) for number in range(graphs)], nipa.Network()
+    rate = optax.cosine_decay_schedule(5e-3, updates, alpha=0.02)
+    learning = hdqn.Config(learning_rate=rate, replay_capacity=2**16, target_period=50)
+    first = environments[0]
+    trainer, done = hdqn.Trainer(first, network, network.init(key, first), learning), 0
+    for number, env in enumerate(itertools.cycle(environments)):
+        if done >= updates:
+            break
+        epsilons = EXPLORATION * np.float32(
+            np.interp(done, (0, updates), (FIRST_EPSILON, LAST_EPSILON))
+        )
+        batch = trainer.play(
+            jax.random.fold_in(key, number), starts(rng, env), epsilons, problem=env
+        )
+        done += env.horizon
+        print(
+            f"{done} updates, graph {number % graphs}: return {batch.returns.mean():.1f}",
+            flush=True,
+        )
+    jaxpoison.save_policy(out, trainer.params)
+
+
+if __name__ == "__main__":
+    tyro.cli(main)
