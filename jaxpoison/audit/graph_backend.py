@@ -34,6 +34,7 @@ from jaxpoison.graph.models.padding import Shapes
 from jaxpoison.graph.models.victim import Defended, require_victim, trained_scores
 
 USUAL_BUDGETS = (0.005, 0.01, 0.02)  # around the NIPA paper's smallest ratio
+FINALISTS = 6  # fewer than usual, since a user's victim may be slow to train
 SKILL = "balanced test accuracy"
 
 
@@ -91,7 +92,7 @@ class GraphBackend(AuditBackend):
         return tables, graph_risks.picture(graph, poisoned, touched, harmed, worst.attack)
 
     def _settings(self, budget: float, is_first: bool) -> dict[str, Any]:
-        about = {"ratio": budget, "model": self.victims[self.main]}
+        about = {"ratio": budget, "finalists": FINALISTS, "model": self.victims[self.main]}
         return about | {"episodes": self.cfg.episodes}
 
     def _attack_options(self, cfg: Any, policy: Any) -> dict[str, Any]:

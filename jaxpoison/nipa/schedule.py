@@ -13,7 +13,7 @@ from jaxpoison.nipa.features import WIDTHS
 USUAL_UPDATES = 3200
 FEWEST_ROUNDS, MOST_ROUNDS = 4, 40
 # The most refining rounds, and how many in a row may fail to pay.
-REFINING, REFINING_WITHOUT_LEARNING = (8, 2), (3, 1)
+WHILE_LEARNING, WITHOUT_LEARNING = (8, 2), (3, 1)
 FEATURES = max(WIDTHS) + 2  # numbers for each candidate
 
 
@@ -29,7 +29,7 @@ class Schedule(NamedTuple):
 def schedule(cfg: Config, context: AttackContext, has_policy: bool, learns: bool) -> Schedule:
     """An agent without a policy needs many whole episodes; one with a policy mostly refines."""
     refines = cfg.refine and not callable(cfg.reward)
-    most, patience = REFINING if learns else REFINING_WITHOUT_LEARNING
+    most, patience = WHILE_LEARNING if learns and not context.budget.groups else WITHOUT_LEARNING
     if context.budget.groups:
         return Schedule(1, refines * most, min(context.batch, MOST_LONG_EPISODES), patience)
     batch = cfg.batch or context.batch
