@@ -1,4 +1,4 @@
-"""Trains the policy that NIPA ships, on synthetic graphs alone. It takes about 10 minutes on a CPU.
+"""Trains the policy that NIPA ships, on synthetic graphs alone. It takes about 15 minutes on a core.
 
 python benchmarks/pretrain.py --out jaxpoison/nipa/policy.npz
 
@@ -18,10 +18,12 @@ import jaxpoison
 from jaxpoison import hdqn, nipa
 from jaxpoison.graph.attacks.problem import Start
 from jaxpoison.nipa.environment import Rules
+from jaxpoison.nipa.policies import SHIPPED_DISCOUNT
 
 BATCH = 8
 EDGE_BUDGETS = 200, 120, 320, 200
-TEMPERATURES = 0.25, 0.55
+UNLABELLED = 1, 4, 6, 8  # last digits of the seeds on which the attacker sets no labels
+TEMPERATURES = 0.25, 0.75
 # Some episodes of a batch show what the policy does when left alone, and others explore.
 EXPLORATION = np.array([0, 0.25, 0.5, 2, 0, 0.5, 2, 1], np.float32)
 FIRST_EPSILON, LAST_EPSILON = 0.1, 0.02
@@ -30,7 +32,7 @@ FIRST_EPSILON, LAST_EPSILON = 0.1, 0.02
 def environment(seed: int) -> nipa.Environment:
     graph = jaxpoison.datasets.synthetic_family(seed)
     ratio = np.clip(EDGE_BUDGETS[seed % len(EDGE_BUDGETS)] / (2 * graph.num_edges), 0.006, 0.06)
-    cfg = nipa.Config(ratio=float(ratio), labelled=seed % 6 != 4)
+    cfg = nipa.Config(ratio=float(ratio), labelled=seed % 10 not in UNLABELLED)
     env = nipa.Environment.create(jax.random.key(seed), graph, cfg)
     # Replay needs the same levels on every graph, so even unused labels are chosen.
     return env.replace(rules=Rules.of(dataclasses.replace(cfg, labelled=True)))
@@ -44,11 +46,16 @@ def starts(rng: np.random.Generator, env: nipa.Environment) -> Start:
     return problem.fresh_starts(np.stack(labels), rng.uniform(*TEMPERATURES, BATCH))
 
 
-def main(out: Path, graphs: int = 20, updates: int = 40_000, seed: int = 0) -> None:
+def main(out: Path, graphs: int = 20, updates: int = 60_000, seed: int = 0) -> None:
     key, rng = jax.random.key(seed), np.random.default_rng(seed)
-    environments, network = [environment(number) for number in range(graphs)], nipa.Network()
-    rate = optax.cosine_decay_schedule(5e-3, updates, alpha=0.02)
-    learning = hdqn.Config(learning_rate=rate, replay_capacity=2**16, target_period=50)
+    environments, network = (
+        [environment(number) for number in reversed(range(graphs))],
+        nipa.Network(),
+    )
+    rate = optax.cosine_decay_schedule(5e-3, updates, alpha=0.005)
+    learning = hdqn.Config(
+        learning_rate=rate, replay_capacity=2**16, target_period=50, discount=SHIPPED_DISCOUNT
+    )
     first = environments[0]
     trainer, done = hdqn.Trainer(first, network, network.init(key, first), learning), 0
     for number, env in enumerate(itertools.cycle(environments)):
@@ -62,7 +69,7 @@ def main(out: Path, graphs: int = 20, updates: int = 40_000, seed: int = 0) -> N
         )
         done += env.horizon
         print(
-            f"{done} updates, graph {number % graphs}: return {batch.returns.mean():.1f}",
+            f"{done} updates: return {batch.returns.mean():.1f}",
             flush=True,
         )
     jaxpoison.save_policy(out, trainer.params)

@@ -9,6 +9,8 @@ import numpy as np
 from jaxpoison.hdqn.network import Policy, load_policy
 from jaxpoison.nipa.features import WIDTHS
 
+# Chosen by the attacker's objective on synthetic graphs, Cora-ML, Citeseer and chameleon.
+SHIPPED_DISCOUNT = 0.5
 # Input features of each level's candidates in 0.4.0. They are the last ones of today's.
 RELEASED_WIDTHS = 9, 12, 4
 

@@ -8,6 +8,7 @@ import numpy as np
 from jax import Array
 from tqdm import tqdm
 
+from jaxpoison import hdqn
 from jaxpoison._utils.checkpoints import Folder
 from jaxpoison._utils.rates import is_optax
 from jaxpoison._utils.seeding import host_rng
@@ -21,7 +22,7 @@ from jaxpoison.nipa.config import Config
 from jaxpoison.nipa.environment import Environment, Rules
 from jaxpoison.nipa.network import Network
 from jaxpoison.nipa.players import Agent, Episodes, ExactPlayer, GroupedPlayer
-from jaxpoison.nipa.policies import shipped_policy, upgraded
+from jaxpoison.nipa.policies import SHIPPED_DISCOUNT, shipped_policy, upgraded
 from jaxpoison.nipa.schedule import Schedule, schedule, search_needs
 from jaxpoison.nipa.starts import fresh_starts, refining_starts
 
@@ -91,6 +92,8 @@ def search(
 def _fine_tuning(cfg: Config) -> Config:
     names = "learning_rate", "epsilon_start", "epsilon_end"
     rates = {k: FINE_TUNING * v for k in names if not is_optax(v := getattr(cfg.learning, k))}
+    if cfg.learning.discount == hdqn.Config.discount:
+        rates["discount"] = SHIPPED_DISCOUNT  # another would rescale all its Q-values
     return dataclasses.replace(cfg, learning=cfg.learning.replace(**rates))
 
 
