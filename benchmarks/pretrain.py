@@ -1,4 +1,4 @@
-"""Trains the policy that NIPA ships, on synthetic graphs alone. It takes about 15 minutes on a core.
+"""Trains the policy that NIPA ships, on synthetic graphs alone. It takes about 15 minutes.
 
 python benchmarks/pretrain.py --out jaxpoison/nipa/policy.npz
 
