@@ -38,7 +38,7 @@ def run_tests(limit: float) -> tuple[str, dict[str, Any]]:
     started = time.monotonic()
 
     def run(path: Path) -> tuple[str, dict[str, Any]]:
-        words = ["-m", "pytest", "-v", "--tb=short", "-p", "no:cacheprovider", str(path)]
+        words = ["-m", "pytest", "-v", "-n0", "--tb=short", "-p", "no:cacheprovider", str(path)]
         return spawn(words, None, started + limit - time.monotonic())
 
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:

@@ -1,7 +1,7 @@
 """What both wings share: a perturbation, a threat model, and the effect of one on a metric."""
 
 import dataclasses
-from typing import Literal, Protocol, Self, TypeVar, runtime_checkable
+from typing import Literal, Protocol, Self, runtime_checkable
 
 import numpy as np
 from scipy.special import stdtrit
@@ -9,11 +9,10 @@ from scipy.special import stdtrit
 # A model that stands less than this above guessing has too little to lose to be judged.
 LEAST_LEAD_POINTS = 2.0
 NO_BETTER = "the clean model is no better than guessing, so these figures say nothing of its safety"
-Data = TypeVar("Data")
 
 
 @runtime_checkable
-class Perturbation(Protocol[Data]):
+class Perturbation[Data](Protocol):
     """A change to a graph or a knowledge graph. Every attack's `poison` is one."""
 
     def apply(self, data: Data) -> Data:

@@ -7,7 +7,7 @@ and one entry. Entries name their code as "module:attribute", so that `--help` n
 import dataclasses
 import pkgutil
 from collections.abc import Callable, Mapping
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from jaxpoison._utils.errors import require, require_choice
 
@@ -118,7 +118,6 @@ class Format(Entry):
     """
 
 
-Kind = TypeVar("Kind", bound=Entry)
 _entries: dict[tuple[type, str], Any] = {}
 
 
@@ -142,7 +141,7 @@ def register(*new: Entry) -> None:
         _entries[type(entry), entry.name] = entry
 
 
-def entries(kind: type[Kind], data: Wing | None = None) -> dict[str, Kind]:
+def entries[Kind: Entry](kind: type[Kind], data: Wing | None = None) -> dict[str, Kind]:
     """List what is registered.
 
     Args:
@@ -156,7 +155,7 @@ def entries(kind: type[Kind], data: Wing | None = None) -> dict[str, Kind]:
     return {entry.name: entry for entry in found if data in (None, entry.data)}
 
 
-def get(kind: type[Kind], name: str, data: Wing | None = None) -> Kind:
+def get[Kind: Entry](kind: type[Kind], name: str, data: Wing | None = None) -> Kind:
     """Look up one entry.
 
     Args:

@@ -12,11 +12,13 @@ import pytest
 import jaxpoison
 from jaxpoison.graph.attacks.context import AttackContext
 
-# Tests spend most of their time compiling. Subprocesses inherit both settings.
+# Tests spend most of their time compiling. Workers and subprocesses inherit these settings.
 os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=1")
 COMPILED = tempfile.TemporaryDirectory()
 FOLDER = os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", COMPILED.name)
 jax.config.update("jax_compilation_cache_dir", FOLDER)
+SECONDS = os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.1")
+jax.config.update("jax_persistent_cache_min_compile_time_secs", float(SECONDS))
 jax.config.update("jax_numpy_rank_promotion", "raise")
 # This process takes an accelerator's memory only as it needs it, and its children stay on the CPU.
 os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"

@@ -7,7 +7,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import jax
 import numpy as np
@@ -21,7 +21,6 @@ from jaxpoison._utils.sharding import to_host
 from jaxpoison._utils.timing import Stopwatch
 
 Folder = str | os.PathLike[str] | None
-Tree = TypeVar("Tree")
 KIND = "checkpoint"
 PERIOD_SECONDS = 5.0
 MOST_TIME_SAVING = 0.03
@@ -77,7 +76,7 @@ class Checkpoint(Stopwatch):
             now = time.monotonic()
             self._next_save = now + max(PERIOD_SECONDS, (now - started) / MOST_TIME_SAVING)
 
-    def restore(self, like: Tree, leaves: list[np.ndarray]) -> Tree:
+    def restore[Tree](self, like: Tree, leaves: list[np.ndarray]) -> Tree:
         """Saved `leaves` in the structure of `like`."""
         expected, structure = jax.tree.flatten(like)
         require(
@@ -93,7 +92,7 @@ class Checkpoint(Stopwatch):
                 self.save(value := compute())
         return value
 
-    def loop(
+    def loop[Tree](
         self, step: Callable[[int, Tree], Tree], carry: Tree, count: int, on_steps: Callable
     ) -> Tree:
         """`carry` after `count` steps, of which those already saved are not made again."""

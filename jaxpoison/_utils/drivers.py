@@ -3,14 +3,11 @@
 import functools
 import inspect
 from collections.abc import Callable
-from typing import ParamSpec, TypeVar
 
 import jax
 
 from jaxpoison._utils.errors import require
 
-Arguments = ParamSpec("Arguments")
-Returned = TypeVar("Returned")
 UNTRACEABLE = """runs on the host, so it cannot be traced by `jit`, `vmap`, `scan` or `grad`.
     The pure functions are a node classifier's `init`, `fit` and `apply`, `kg.MODELS[name].score`,
     an environment's `reset` and `step`, and `hdqn.init`, `hdqn.step` and `hdqn.finish`."""
@@ -21,7 +18,9 @@ def require_concrete(name: str, *values: object) -> None:
     require(not is_traced, f"{name} {' '.join(UNTRACEABLE.split())}")
 
 
-def driver(function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
+def driver[**Arguments, Returned](
+    function: Callable[Arguments, Returned],
+) -> Callable[Arguments, Returned]:
     """Mark `function` as a driver: it refuses tracers, and its docstring says so.
 
     It runs with `jax_enable_x64` off, so that the flag changes no result.
@@ -37,7 +36,9 @@ def driver(function: Callable[Arguments, Returned]) -> Callable[Arguments, Retur
     return wrapped
 
 
-def exact_products(function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
+def exact_products[**Arguments, Returned](
+    function: Callable[Arguments, Returned],
+) -> Callable[Arguments, Returned]:
     """Run `function` without the rounding that accelerators apply to matrix products."""
 
     @functools.wraps(function)
@@ -48,7 +49,7 @@ def exact_products(function: Callable[Arguments, Returned]) -> Callable[Argument
     return wrapped
 
 
-def named_after(
+def named_after[**Arguments, Returned](
     body: Callable, function: Callable[Arguments, Returned]
 ) -> Callable[Arguments, Returned]:
     """`function` with its own signature, but the name of `body` and the docstrings of both."""

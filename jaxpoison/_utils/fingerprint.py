@@ -9,7 +9,7 @@ import hashlib
 import numbers
 import sys
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -17,7 +17,6 @@ import numpy as np
 from jaxpoison._utils.errors import require
 from jaxpoison._utils.rates import is_optax
 
-Code = TypeVar("Code")
 DIGITS = 24
 DIGEST = "[0-9a-f]" * DIGITS  # as a glob
 
@@ -39,7 +38,7 @@ class _Named:
         return getattr(None if name.startswith("_") else self.code, name)
 
 
-def resumable(code: Code, name: str) -> Code:
+def resumable[Code](code: Code, name: str) -> Code:
     """Let checkpoints keep and reuse results that involve your own code.
 
     Args:

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
@@ -10,7 +10,6 @@ from jax.experimental.multihost_utils import process_allgather
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 AXIS = "batch"
-Tree = TypeVar("Tree")
 
 
 def working_devices() -> list[Any]:
@@ -46,18 +45,18 @@ def sharded_vmap(function: Callable[..., Any], *shared: Any) -> Callable[..., An
     return in_parts
 
 
-def replicate(tree: Tree) -> Tree:
+def replicate[Tree](tree: Tree) -> Tree:
     """A copy on every device."""
     return _placed(tree, PartitionSpec())
 
 
-def shard(tree: Tree) -> Tree:
+def shard[Tree](tree: Tree) -> Tree:
     """A part of the first axis on each device, if it divides evenly."""
     is_even = len(jax.tree.leaves(tree)[0]) % device_count() == 0
     return _placed(tree, PartitionSpec(AXIS)) if is_even else replicate(tree)
 
 
-def to_host(tree: Tree) -> Tree:
+def to_host[Tree](tree: Tree) -> Tree:
     """As NumPy arrays, on every host."""
 
     def fetch(leaf: Any) -> np.ndarray:
@@ -71,7 +70,7 @@ def _mesh() -> Mesh:
     return Mesh(np.array(working_devices()), (AXIS,))
 
 
-def _placed(tree: Tree, parts: PartitionSpec) -> Tree:
+def _placed[Tree](tree: Tree, parts: PartitionSpec) -> Tree:
     if device_count() == 1:
         return tree
     sharding = NamedSharding(_mesh(), parts)

@@ -86,7 +86,7 @@ def scan(data: Any, top: int | None = None) -> list[Row]:
         scores = node_detectors.suspicion(data := as_graph(data), every_label=True)
     surprises = np.array(list(surprise(scores).values()))
     total, reasons = surprises.sum(axis=0), list(scores)
-    strongest = np.where(np.isnan([*scores.values()]), -1, surprises).argmax(axis=0)
+    strongest = np.where(np.isnan(np.stack([*scores.values()])), -1, surprises).argmax(axis=0)
     order = np.argsort(-total, kind="stable")[:top]
     if on_facts:
         headings, names = ("head", "relation", "tail"), data.names(data.train[order])

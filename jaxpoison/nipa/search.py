@@ -1,7 +1,7 @@
 """NIPA's search: whole episodes, and then rounds that refine the best poisons while that pays."""
 
 import dataclasses
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import jax
 import numpy as np
@@ -15,7 +15,7 @@ from jaxpoison._utils.seeding import host_rng
 from jaxpoison._utils.sharding import to_host
 from jaxpoison.graph.attacks.context import AttackContext
 from jaxpoison.graph.attacks.problem import InjectionProblem
-from jaxpoison.graph.attacks.selection import Finalist, Judges
+from jaxpoison.graph.attacks.selection import Finalist, Judges, with_features
 from jaxpoison.hdqn.network import Policy, chosen_network, first_policy
 from jaxpoison.nipa.coarsening import coarsened_attack
 from jaxpoison.nipa.config import Config
@@ -31,11 +31,12 @@ POLICY_ADVICE = (
     "trained with; structure2vec also ties it to the number of features, and label_encoder to the "
     "numbers of classes and injected nodes"
 )
-# These three are set by hand.
+# These are set by hand.
 # The shipped policy needs only small changes, so it learns and explores at this share of the rates.
 FINE_TUNING = 0.1
 SMALLEST_GAIN = 0.002  # in error rate, for a round to have paid
 MOST_JUDGED = 2  # in a refining round, whose episodes are alike enough for the surrogate to rank
+ALTERNATIONS = 3  # the most turns between optimising the features and refining the edges
 
 
 class Found(NamedTuple):
@@ -44,6 +45,11 @@ class Found(NamedTuple):
     episodes: Episodes
     steps: int
     seconds: float
+
+    def then(self, later: Self) -> Self:
+        """With a `later` stage's poison and cost, but this one's policy and episodes."""
+        steps, seconds = self.steps + later.steps, self.seconds + later.seconds
+        return self._replace(best=later.best, steps=steps, seconds=seconds)
 
 
 def new_agent(
@@ -78,15 +84,23 @@ def search(
         return rounds
 
     rounds = scheduled(context, cfg)
-    if not (context.budget.groups and learns):
-        return _play(context, cfg, policy, rounds, bar, checkpoint)
-    bar.set_postfix_str("learning on a coarsened graph")
-    small, small_cfg = coarsened_attack(context, cfg)
-    before = _play(small, small_cfg, policy, scheduled(small, small_cfg), bar, checkpoint)
-    bar.set_postfix_str("attacking the whole graph")
-    after = _play(context, cfg, before.policy, rounds, bar, checkpoint)
-    totals = before.steps + after.steps, before.seconds + after.seconds
-    return Found(after.best, before.policy, before.episodes, *totals)
+    if context.budget.groups and learns:
+        bar.set_postfix_str("learning on a coarsened graph")
+        small, small_cfg = coarsened_attack(context, cfg)
+        before = _play(small, small_cfg, policy, scheduled(small, small_cfg), bar, checkpoint)
+        bar.set_postfix_str("attacking the whole graph")
+        found = before.then(_play(context, cfg, before.policy, rounds, bar, checkpoint))
+    else:
+        found = _play(context, cfg, policy, rounds, bar, checkpoint)
+    # The best edges depend on the features, and the best features on the edges.
+    again = rounds._replace(fresh=0, refining=min(rounds.refining, 2), patience=1)
+    for _ in range(ALTERNATIONS):
+        best = with_features(context, found.best)
+        if best is found.best or not again.refining:
+            return found._replace(best=best)
+        context = dataclasses.replace(context, features=best.poison.features)
+        found = found.then(_play(context, cfg, found.policy, again, bar, checkpoint, best))
+    return found
 
 
 def _fine_tuning(cfg: Config) -> Config:
@@ -104,7 +118,9 @@ def _play(
     rounds: Schedule,
     bar: tqdm,
     checkpoint: Folder,
+    earlier: Finalist | None = None,
 ) -> Found:
+    """Refine the best of the fresh episodes or, if there are none, an `earlier` poison."""
     problem, judges, edges = context.problem(), Judges(context), context.budget.edges
     fresh, refining, batch, patience = rounds
     init_key, *keys = jax.random.split(context.search_key, 1 + fresh + refining)
@@ -116,10 +132,14 @@ def _play(
     for number, rows in enumerate(np.arange(fresh * batch).reshape(fresh, batch)):
         some = jax.tree.map(lambda leaf, rows=rows: leaf[rows], starts)
         played.append(player.play(keys[number], some, edges, epsilons[number]))
-    whole, failures = _joined(played), 0
-    # A user's reward says what is wanted, so the objective must not overrule it.
-    ranking = (whole.returns, 1) if callable(cfg.reward) else (whole.objective, cfg.finalists)
-    judges.consider(whole.plans, *ranking)
+    if earlier:
+        judges.finalists.append(earlier)
+    else:
+        whole = _joined(played)
+        # A user's reward says what is wanted, so the objective must not overrule it.
+        ranking = (whole.returns, 1) if callable(cfg.reward) else (whole.objective, cfg.finalists)
+        judges.consider(whole.plans, *ranking)
+    failures = 0
     for number in range(fresh, fresh + refining):
         best, half = judges.best.merit, edges - edges // 2
         bar.total = steps = steps + batch * half

@@ -12,7 +12,6 @@ from jaxpoison._utils.errors import require
 from jaxpoison._utils.logging import progress_bar
 from jaxpoison.graph.attacks.context import AttackContext
 from jaxpoison.graph.attacks.perturbation import AttackResult
-from jaxpoison.graph.attacks.selection import with_features
 from jaxpoison.graph.data.convert import GraphLike
 from jaxpoison.hdqn.network import Policy, require_kind
 from jaxpoison.nipa.config import Config, require_config
@@ -156,12 +155,11 @@ def _run(
         require_kind(policy, "NIPA", {"encoder", "heads"}, cfg.hidden)
     with progress_bar("nipa", 0, progress) as bar:
         found = search(context, cfg, policy, learns, bar, checkpoint)
-        best = with_features(context, found.best)
     return Result(
-        poison=best.poison,
+        poison=found.best.poison,
         steps=found.steps,
         search_seconds=found.seconds,
-        objective=best.objective,
+        objective=found.best.objective,
         policy=found.policy if learns or policy is None else policy,
         history=History(*found.episodes[1:]),
     )

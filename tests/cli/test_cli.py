@@ -31,7 +31,8 @@ def test_what_a_run_writes(attack, graph, tmp_path, capsys, method):
     assert result["config"]["choose_labels"] == (method == "nipa")
     assert result["versions"]["jax"] == jax.__version__
     assert result["poisoned_accuracy"] < result["clean_accuracy"]
-    assert result["steps"] == 32 * result["injected_edges"] and result["steps_per_second"] > 0
+    # Of the 32 episodes, 8 are whole and 24 refine half of a poison.
+    assert result["steps"] == 20 * result["injected_edges"] and result["steps_per_second"] > 0
     assert 0 <= result["compile_seconds"] < result["total_seconds"]
     printed = capsys.readouterr()
     assert f"{result['poisoned_accuracy']:.4f}" in printed.out and "100%" in printed.err

@@ -170,7 +170,7 @@ def _binned(
     number = np.full(len(names), UNLABELLED)
     number[known] = np.unique(np.searchsorted(cuts, values[known]), return_inverse=True)[1]
     require(number.max() > 0, f"too many labels are equal to cut them into {bins} bins")
-    return number, {int(number[i]): names[i] for i in np.argsort(values) if known[i]}
+    return number, {int(number[i]): names[i] for i in np.argsort(values).tolist() if known[i]}
 
 
 def _quantity(key: int | str) -> float:

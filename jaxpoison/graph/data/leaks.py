@@ -36,7 +36,7 @@ def leaking(rows: sp.csr_array, labels: np.ndarray) -> list[int]:
     filled = np.diff(columns.indptr)
     full = np.flatnonzero(filled >= (1 - SLIPS) * minority)
     values = columns[:, full].T.toarray()
-    found = [i for i, each in zip(full, values, strict=True) if _tells(each, labels, minority)]
+    found = [i for i, each in zip(full, values, strict=True) if _tells(each, labels, int(minority))]
     alike = np.flatnonzero(np.isin(filled, sizes))
     hot = {i: labels[columns.indices[columns.indptr[i] : columns.indptr[i + 1]]] for i in alike}
     hot = {

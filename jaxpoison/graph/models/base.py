@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import math
 from typing import Any, ClassVar, NamedTuple, Self, TypeGuard
 
 import jax
@@ -210,4 +211,14 @@ def dropout(key: Array, values: Array, rate: float) -> Array:
 
 def uniform(key: Array, shape: tuple[int, ...], inputs: int) -> Array:
     """A linear layer's first weights, as PyTorch draws them."""
-    return jax.random.uniform(key, shape, jnp.float32, -(inputs**-0.5), inputs**-0.5)
+    return _uniform(key, shape, inputs**-0.5)
+
+
+def glorot(key: Array, shape: tuple[int, int]) -> Array:
+    """A layer's first weights, as Kipf and Welling draw them."""
+    return _uniform(key, shape, 1) * jnp.sqrt(3 * jnp.float32(2 / sum(shape)))
+
+
+def _uniform(key: Array, shape: tuple[int, ...], limit: float) -> Array:
+    # Drawn flat: the same numbers, but a CPU takes seconds to compile a draw of long rows.
+    return jax.random.uniform(key, (math.prod(shape),), jnp.float32, -limit, limit).reshape(shape)

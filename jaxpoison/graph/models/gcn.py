@@ -114,11 +114,10 @@ def init(key: Array, task: Task, hidden: int) -> Params:
         Glorot weights and zero biases.
     """
     first, second = jax.random.split(key)
-    glorot = jax.nn.initializers.glorot_uniform()
     return Params(
-        glorot(first, (hidden, task.features.shape[0]), jnp.float32),
+        base.glorot(first, (hidden, task.features.shape[0])),
         jnp.zeros(hidden, jnp.float32),
-        glorot(second, (task.num_classes, hidden), jnp.float32),
+        base.glorot(second, (task.num_classes, hidden)),
         jnp.zeros(task.num_classes, jnp.float32),
     )
 

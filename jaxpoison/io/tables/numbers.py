@@ -37,14 +37,14 @@ class Numbers:
         if values is None or (may_be_text and np.isnan(values).all()):
             return None
         self._pointed += [column] * bool(self.table.dialect)
-        for row in np.flatnonzero(np.abs(values) > LARGEST_VALUE)[:1]:
+        for row in np.flatnonzero(np.abs(values) > LARGEST_VALUE)[:1].tolist():
             raise self._error(row, column, f"it must be a number of at most {LARGEST_VALUE:g}")
         return values
 
     def complete(self, column: int) -> np.ndarray:
         """The values of a column that may have no gap."""
         values: Any = self.read(column)
-        for row in np.flatnonzero(np.isnan(values))[:1]:
+        for row in np.flatnonzero(np.isnan(values))[:1].tolist():
             raise self._error(row, column, "it must be a plain number")
         return values
 

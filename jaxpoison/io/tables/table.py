@@ -263,7 +263,7 @@ class Table:
         name = self.has_header and self.name(column)
         return f"column {name!r}" if name else f"column {column + 1}"
 
-    def where(self, row: int) -> str:
+    def where(self, row: int | np.integer) -> str:
         place = f"row {row + 1}" if self.lines is None else f"line {self.lines[row]}"
         return f"{self.path}: {place}"
 

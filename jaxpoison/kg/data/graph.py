@@ -312,7 +312,7 @@ def _look_up(
             composed = dict(zip(map(_composed, names), itertools.count()))
             index |= {name: composed.get(_composed(name), -1) for name in unknown}
         ids[:, column] = [index[name] for name in given]
-    for row, column in np.argwhere(ids < 0)[:1]:
+    for row, column in np.argwhere(ids < 0)[:1].tolist():
         kind = "relation" if column == RELATION else "entity"
         raise InputError(f"the data has no {kind} named {str(facts[row][column])!r}")
     return ids

@@ -86,11 +86,12 @@ def test_the_feature_gradient_matches_a_finite_difference(graph, problem, traine
 
 
 def test_optimised_features_stay_sparse_and_in_range_and_do_more(
-    graph, cfg, trained, assert_repeats
+    graph, cfg, trained, assert_within_rules
 ):
     result = nipa.train(KEY, graph, dataclasses.replace(cfg, features="optimised"))
     rows, copies = (each.poison.features.to_scipy() for each in (result, trained))
-    assert_repeats(result.poison.edges, trained.poison.edges)
+    assert_within_rules(graph, result.poison, cfg.ratio)
+    assert result.steps > trained.steps  # the edges were refined for the new features
     assert set(rows.data) == {1} and (np.diff(rows.indptr) <= np.diff(copies.indptr)).all()
     losses = [jaxpoison.evaluate(KEY, graph, each.poison).points_lost for each in (result, trained)]
     assert result.objective > trained.objective and losses[0] > losses[1]
