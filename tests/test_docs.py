@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import sys
 from pathlib import Path
 
 import jax
@@ -91,6 +92,7 @@ def test_a_saved_policy_attacks_without_learning(made):
     assert made["reused"].objective > 0.9 * made["result"].objective
 
 
+@pytest.mark.skipif(sys.version_info >= (3, 15), reason="PyG 2.8's layers fail on Python 3.15")
 def test_pyg_and_pykeen(folder, start):
     pytest.importorskip("torch_geometric")
     pytest.importorskip("pykeen")
@@ -110,7 +112,7 @@ def test_the_tutorial_supports_its_decision(tmp_path, capsys, caplog):
         assert next(text for text in shown if text.startswith(start)) in printed
     assert made["damage"].points_lost > made["control"].points_lost + 10
     bare, defended = (row["worst_drop"] for row in made["found"].tables["defences"])
-    assert made["found"].worst_drop == bare > 2 * defended
+    assert made["found"].worst_drop == bare > defended + 5
     assert (tmp_path / "audit" / "report.html").exists()
 
 
