@@ -1,5 +1,6 @@
 """Runs the notebooks, and the short examples of the other pages, on small data."""
 
+import functools
 import json
 import re
 import subprocess
@@ -10,7 +11,7 @@ import jax
 import matplotlib
 import pytest
 
-from jaxpoison import datasets
+from jaxpoison import datasets, nipa
 
 ROOT = Path(__file__).parents[1]
 NOTEBOOKS = sorted(path.stem for path in (ROOT / "notebooks").glob("*.ipynb"))
@@ -84,14 +85,15 @@ def test_the_audit_notebook_runs(small_graph):
     assert "suspect" in Path("report.html").read_text("utf-8").lower()
 
 
-def test_the_throughput_notebook_runs():
+def test_the_throughput_notebook_runs(small_graph, monkeypatch):
+    monkeypatch.setattr(nipa, "Config", functools.partial(nipa.Config, ratio=0.03))
     assert all(len(rates) == 1 for rates in run("throughput", BATCHES=[8])["rates"].values())
 
 
 def test_the_readmes_example_runs(small_graph, capsys):
     run_page("README.md")
-    random, nipa = map(float, re.findall(r"(-?[\d.]+) points", capsys.readouterr().out))
-    assert nipa > random
+    random, learned = map(float, re.findall(r"(-?[\d.]+) points", capsys.readouterr().out))
+    assert learned > random
 
 
 def test_the_rata_pages_example_runs(monkeypatch):
