@@ -35,7 +35,7 @@ POLICY_ADVICE = (
 # The shipped policy needs only small changes, so it learns and explores at this share of the rates.
 FINE_TUNING = 0.1
 SMALLEST_GAIN = 0.002  # in error rate, for a round to have paid
-MOST_JUDGED = 2  # in a refining round, whose episodes are alike enough for the surrogate to rank
+MOST_JUDGED = 6  # in a refining round
 ALTERNATIONS = 3  # the most turns between optimising the features and refining the edges
 
 

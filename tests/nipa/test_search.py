@@ -34,7 +34,7 @@ def test_training_goes_on_from_the_shipped_policy(trained):
     assert 0 < np.linalg.norm(after - before) < 0.5 * np.linalg.norm(before)
 
 
-@pytest.mark.parametrize(("gain", "rounds"), [(1.0, 3), (-1.0, 9)])
+@pytest.mark.parametrize(("gain", "rounds"), [(1.0, 4), (-1.0, 9)])
 def test_it_stops_when_rounds_no_longer_pay(graph, cfg, monkeypatch, gain, rounds):
     monkeypatch.setattr(search, "SMALLEST_GAIN", gain)
     history = nipa.train(KEY, graph, dataclasses.replace(cfg, episodes=None)).history
@@ -54,12 +54,13 @@ def test_refining_keeps_mostly_the_younger_half(cfg, problem, trained):
 
 
 @pytest.mark.parametrize(("own", "other"), [(16, 256), (128, 16)])
-def test_a_poison_that_fits_one_width_loses(context, monkeypatch, own, other):
+def test_a_poison_that_fits_one_width_loses(context, problem, monkeypatch, own, other):
     rates = {("fitted", own): 0.5, ("fitted", other): 0.2, ("sound", own): 0.45}
     rates |= {("sound", other): 0.45, ("weak", own): 0.3}
     monkeypatch.setattr(
         selection.Judges, "_error_rate", lambda _, poison, model, seeds: rates[poison, model.hidden]
     )
+    monkeypatch.setattr(type(context), "problem", lambda _: problem)
     cfg = dataclasses.replace(context.cfg, model=gcn.Config(hidden=own))
     judges = selection.Judges(dataclasses.replace(context, cfg=cfg))
     judges.judge([(None, name) for name in ("weak", "fitted", "sound")])

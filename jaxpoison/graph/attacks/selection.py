@@ -23,7 +23,9 @@ JUDGES = 3  # fresh models for each finalist: enough to even out one unlucky see
 NARROW, WIDE, OTHER_JUDGES = 16, 256, 2
 # A wide model that escapes does so by validating best within this share of the epochs.
 WIDE_EPOCHS = 0.08
-SHORTFALL_WEIGHT = 0.5  # of the damage that is lost at the other width; set by hand
+# Of the damage that is lost at the other width, this weight counts beyond this share, which the
+# judges' noise could explain. Both are set by hand.
+SHORTFALL_WEIGHT, TOLERATED_SHARE = 1.0, 0.25
 
 
 class Finalist(NamedTuple):
@@ -32,7 +34,7 @@ class Finalist(NamedTuple):
     plan: Plan
     poison: Injection
     objective: float  # an error rate, under the attacker's own model
-    merit: float  # the same, less a share of its shortfall at the other width
+    merit: float  # the same, less most of any shortfall at the other width
 
 
 class Judges:
@@ -64,7 +66,8 @@ class Judges:
             # The other width only ever lowers the merit, so it is asked only of a would-be leader.
             if other and (not self.finalists or merit > self.best.merit):
                 shortfall = merit - self._error_rate(poison, other, OTHER_JUDGES)
-                merit -= SHORTFALL_WEIGHT * max(shortfall, 0)
+                damage = max(merit - float(self._context.problem().objective.least_error), 0)
+                merit -= SHORTFALL_WEIGHT * max(shortfall - TOLERATED_SHARE * damage, 0)
             self.finalists.append(Finalist(plan, poison, errors[index], merit))
 
     def _error_rate(self, poison: Injection, model: VictimSpec, seeds: int) -> float:

@@ -48,6 +48,11 @@ class Objective(struct.PyTreeNode):
         """How many nodes count."""
         return self.beliefs.sum()
 
+    @property
+    def least_error(self) -> Array:
+        """The error rate of predicting just what the attacker believes."""
+        return 1 - self.beliefs.max(axis=0).sum() / self.size
+
     def errors(self, logits: Array) -> Array:
         """The expected number of nodes that `logits` misclassifies."""
         return self._errors(jax.nn.one_hot(logits.argmax(axis=0), len(logits), axis=0))
