@@ -112,7 +112,7 @@ def test_the_tutorial_supports_its_decision(tmp_path, capsys, caplog):
         assert next(text for text in shown if text.startswith(start)) in printed
     assert made["damage"].points_lost > made["control"].points_lost + 10
     bare, defended = (row["worst_drop"] for row in made["found"].tables["defences"])
-    assert made["found"].worst_drop == bare > defended + 5
+    assert made["found"].worst_drop == bare > 2 * defended
     assert (tmp_path / "audit" / "report.html").exists()
 
 
