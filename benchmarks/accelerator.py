@@ -12,7 +12,6 @@ import os
 import re
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -30,30 +29,15 @@ OPTIONS = {
 
 
 def run_tests(limit: float) -> tuple[str, dict[str, Any]]:
-    """A process for each file, side by side, since the tests mostly compile on the host."""
-    files = [path for name in TESTED for path in (HERE.parent / "tests" / name).rglob("test_*.py")]
+    """With a worker for each core, since the tests mostly compile on the host."""
+    folders, workers = [str(HERE.parent / "tests" / name) for name in TESTED], os.cpu_count()
+    options = f"-v -n {workers} --maxprocesses {workers} --tb=short -p no:cacheprovider".split()
     if not importlib.util.find_spec("pykeen"):
-        files = [path for path in files if "pykeen" not in path.name]
-    files.sort(key=lambda path: -path.stat().st_size)
-    started = time.monotonic()
-
-    def run(path: Path) -> tuple[str, dict[str, Any]]:
-        words = ["-m", "pytest", "-v", "-n0", "--tb=short", "-p", "no:cacheprovider", str(path)]
-        return spawn(words, None, started + limit - time.monotonic())
-
-    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        logs, abouts = zip(*pool.map(run, files), strict=True)
-    printed = "".join(logs)
-    results = re.findall(r"^(\S+::.*?) (PASSED|FAILED|ERROR)", printed, re.MULTILINE)
-    report = {
-        "seconds": time.monotonic() - started,
-        "passed": sum(result == "PASSED" for _, result in results),
-        "failed": [test for test, result in results if result != "PASSED"],
-    }
-    for fault in ("error", "stopped"):
-        if names := [path.name for path, it in zip(files, abouts, strict=True) if fault in it]:
-            report[fault] = names
-    return printed, report
+        options.append("--ignore-glob=*pykeen*")
+    printed, about = spawn(["-m", "pytest", *options, *folders], None, limit)
+    results = re.findall(r"\] (PASSED|FAILED|ERROR) (.*\S)", printed)
+    failed = [test for result, test in results if result != "PASSED"]
+    return printed, about | {"passed": len(results) - len(failed), "failed": failed}
 
 
 def main(out: Path, stages: tuple[str, ...] = tuple(SHARES), seconds: float = 570) -> None:

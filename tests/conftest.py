@@ -20,9 +20,14 @@ jax.config.update("jax_compilation_cache_dir", FOLDER)
 SECONDS = os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.1")
 jax.config.update("jax_persistent_cache_min_compile_time_secs", float(SECONDS))
 jax.config.update("jax_numpy_rank_promotion", "raise")
-# This process takes an accelerator's memory only as it needs it, and its children stay on the CPU.
+# The workers share an accelerator's memory.
 os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
-os.environ["JAX_PLATFORMS"] = "cpu"
+
+
+@pytest.fixture(autouse=True, scope="session")
+def children_stay_on_the_cpu():
+    """A fixture, since the workers would inherit what is set on import."""
+    os.environ["JAX_PLATFORMS"] = "cpu"
 
 
 @pytest.fixture(autouse=True)
