@@ -171,19 +171,19 @@ class AuditBackend(abc.ABC):
             result = self._usual(trial)
             return self._record(result.poison) | {"policy": getattr(result, "policy", None)}
 
-        inputs = method.entry.load(), method.defence, self._config(trial, {}), self._policy(trial)
+        options = self._attack_options(trial)
+        inputs = method.entry.load(), method.defence, self._config(trial, {}), options.get("policy")
         saved = Checkpoint(self.checkpoint, "poison", self.key, self.data, trial, *inputs)
         return saved.remember(attack)
 
     def _search(self, trial: Trial, data: Any = None, **settings: Any) -> Any:
         entry, cfg = self._methods[trial.attack].entry, self._config(trial, settings)
-        options = self._attack_options(cfg, self._policy(trial))
+        options = self._attack_options(trial)
         return entry.load()(self.key, data or self.data, cfg, checkpoint=self.checkpoint, **options)
 
-    def _policy(self, trial: Trial) -> Any:
-        first = Trial(self.attack, self.budgets[0])
-        is_later = self._methods[trial.attack].entry.name == self.attack and trial != first
-        return self.outcome(first)["policy"] if is_later else None
+    def _attack_options(self, trial: Trial) -> dict[str, Any]:
+        """Further arguments of the attack's call."""
+        return {}
 
     def _config(self, trial: Trial, settings: Mapping[str, Any]) -> Any:
         method = self._methods[trial.attack]
@@ -201,9 +201,6 @@ class AuditBackend(abc.ABC):
     @abc.abstractmethod
     def _settings(self, budget: float, is_first: bool) -> dict[str, Any]:
         """The config fields of every attack at this budget."""
-
-    @abc.abstractmethod
-    def _attack_options(self, cfg: Any, policy: Any) -> dict[str, Any]: ...
 
     @abc.abstractmethod
     def _record(self, poison: Any) -> dict[str, Any]:

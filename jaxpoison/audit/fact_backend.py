@@ -112,8 +112,12 @@ class FactBackend(AuditBackend):
         about = {"model": self.context.victim.kind, "targets": self.context.targets}
         return about | {"budget": budget * self._whole_budgets, "episodes": episodes}
 
-    def _attack_options(self, cfg: Any, policy: Any) -> dict[str, Any]:
-        return {"victim": self.context.victim} | ({"policy": policy} if policy else {})
+    def _attack_options(self, trial: Trial) -> dict[str, Any]:
+        """The agent's later attacks go on from the policy of its first."""
+        first, options = Trial(self.attack, self.budgets[0]), {"victim": self.context.victim}
+        is_later = self._methods[trial.attack].entry.name == self.attack and trial != first
+        policy = self.outcome(first)["policy"] if is_later else None
+        return options | ({"policy": policy} if policy else {})
 
     def _record(self, poison: Any) -> dict[str, Any]:
         size = poison.size() | {"held_out": poison.held_out(self.data).sum()}

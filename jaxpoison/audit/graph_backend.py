@@ -95,9 +95,6 @@ class GraphBackend(AuditBackend):
         about = {"ratio": budget, "finalists": FINALISTS, "model": self.victims[self.main]}
         return about | {"episodes": self.cfg.episodes}
 
-    def _attack_options(self, cfg: Any, policy: Any) -> dict[str, Any]:
-        return {}  # every attack starts from the shipped policy
-
     def _record(self, poison: Any) -> dict[str, Any]:
         graph = perturbed(self.data, poison)
         about = {"touched": poison.touched(self.data), "size": poison.size()}
