@@ -20,7 +20,7 @@ EPSILONS = np.float32([0, 0.02, 0.05, 0.1, 0.2, 0.35, 0.6, 1])
 
 
 def main(
-    data: tuple[str, ...] = tuple(GRAPHS), ratio: float = 0.01, rounds: int = 3, seed: int = 0
+    data: tuple[str, ...] = GRAPHS, ratio: float = 0.01, rounds: int = 3, seed: int = 0
 ) -> None:
     """Score, both ways, episodes of the shipped policy whose exploration runs from 0 to 1."""
     key, cfg = jax.random.key(seed), nipa.Config(ratio=ratio, search="exact")

@@ -21,18 +21,15 @@ import tyro
 import jaxpoison
 from jaxpoison import baselines, gcn, nipa
 
-# Where each graph is, and how to read it. Only `TUNED` ones had a say in the defaults.
-GRAPHS: dict[str, tuple[str, dict[str, Any]]] = {
-    "cora_ml": ("cora_ml.npz", {}),
-    "citeseer": ("citeseer.npz", {}),
-    "cora": ("cora.npz", {}),
-    "dblp": ("dblp.npz", {}),
-    "polblogs": ("polblogs.npz", {}),
+# Graphs with a name are read by it, as their largest component. Only `TUNED` ones had a say in the
+# defaults.
+FILES: dict[str, tuple[str, dict[str, Any]]] = {
     "flickr": ("flickr.npz", {}),
     "amazon_computers": ("amazon_computers.npz", {}),
     "chameleon": ("musae/chameleon", {"bins": 5}),
     "PTBR": ("musae/PTBR", {"node_columns": "label=mature"}),
 }
+GRAPHS = "cora_ml", "citeseer", "cora", "dblp", "polblogs", *FILES
 TUNED = "cora_ml", "citeseer", "flickr", "chameleon"
 SEEDS = {0.01: (0, 1, 2), 0.05: (0,)}
 WIDTHS = 16, 64, 256
@@ -73,7 +70,9 @@ CONTROLS = {
 
 
 def load(name: str, seed: int) -> jaxpoison.Graph:
-    path, options = GRAPHS[name]
+    if name not in FILES:
+        return jaxpoison.datasets.load(name, seed)
+    path, options = FILES[name]
     return jaxpoison.datasets.load(Path(os.environ["JAXPOISON_DATA"], path), seed, **options)
 
 
@@ -127,7 +126,7 @@ def print_tables(rows: list[dict[str, Any]]) -> None:
 
 def main(
     out: Path,
-    data: tuple[str, ...] = tuple(GRAPHS),
+    data: tuple[str, ...] = GRAPHS,
     ratios: tuple[float, ...] = tuple(SEEDS),
     seeds: tuple[int, ...] = SEEDS[0.01],
     methods: tuple[str, ...] = (*MAIN, *CONTROLS),

@@ -16,14 +16,14 @@ import tyro
 
 import jaxpoison
 from jaxpoison import hdqn, nipa
-from jaxpoison.graph.attacks.problem import Start
+from jaxpoison.graph.attacks.problem import Smoothing, Start
 from jaxpoison.nipa.environment import Rules
 from jaxpoison.nipa.policies import SHIPPED_DISCOUNT
 
 BATCH = 8
-EDGE_BUDGETS = 200, 120, 320, 200
-UNLABELLED = 1, 4, 6, 8  # last digits of the seeds on which the attacker sets no labels
-TEMPERATURES = 0.25, 0.75
+RATIOS, FEWEST_EDGES, MOST_EDGES = (0.01, 0.05, 0.015, 0.025, 0.01), 80, 480
+UNLABELLED = 2, 5, 8  # last digits of the seeds on which the attacker sets no labels
+TEMPERATURES, PENALTIES = (0.65, 2.1), (0.7, 3.5)  # multiples of the defaults
 # Some episodes of a batch show what the policy does when left alone, and others explore.
 EXPLORATION = np.array([0, 0.25, 0.5, 2, 0, 0.5, 2, 1], np.float32)
 FIRST_EPSILON, LAST_EPSILON = 0.1, 0.02
@@ -31,7 +31,8 @@ FIRST_EPSILON, LAST_EPSILON = 0.1, 0.02
 
 def environment(seed: int) -> nipa.Environment:
     graph = jaxpoison.datasets.synthetic_family(seed)
-    ratio = np.clip(EDGE_BUDGETS[seed % len(EDGE_BUDGETS)] / (2 * graph.num_edges), 0.006, 0.06)
+    ends = 2 * graph.num_edges
+    ratio = np.clip(RATIOS[seed % len(RATIOS)] * ends, FEWEST_EDGES, MOST_EDGES) / ends
     cfg = nipa.Config(ratio=float(ratio), labelled=seed % 10 not in UNLABELLED)
     env = nipa.Environment.create(jax.random.key(seed), graph, cfg)
     # Replay needs the same levels on every graph, so even unused labels are chosen.
@@ -39,14 +40,16 @@ def environment(seed: int) -> nipa.Environment:
 
 
 def starts(rng: np.random.Generator, env: nipa.Environment) -> Start:
-    """Each with one label, two or all of them, and its own temperature."""
+    """Each with one label, two or all of them, and its own smoothing."""
     problem, classes = env.problem, env.problem.task.num_classes
     counts = rng.choice([1, 1, 2, classes], BATCH)
     labels = [rng.choice(rng.permutation(classes)[:n], problem.budget.nodes) for n in counts]
-    return problem.fresh_starts(np.stack(labels), rng.uniform(*TEMPERATURES, BATCH))
+    warmth, penalty = (np.exp(rng.uniform(*np.log(it), BATCH)) for it in (TEMPERATURES, PENALTIES))
+    # A larger penalty shrinks the scores, which a colder softmax makes up for.
+    return problem.fresh_starts(np.stack(labels), Smoothing(warmth / np.sqrt(penalty), penalty))
 
 
-def main(out: Path, graphs: int = 20, updates: int = 60_000, seed: int = 0) -> None:
+def main(out: Path, graphs: int = 24, updates: int = 60_000, seed: int = 0) -> None:
     key, rng = jax.random.key(seed), np.random.default_rng(seed)
     environments, network = (
         [environment(number) for number in reversed(range(graphs))],

@@ -156,7 +156,7 @@ class Environment(struct.PyTreeNode):
             key: a random key.
             start: the position of the class that all injected nodes start with, or -1 for random
                 labels. Under stealth it picks one arrangement of the allowed labels. Or, as
-                `train` gives it, a plan to complete and a temperature.
+                `train` gives it, a plan to complete and the surrogate's temperature and penalty.
 
         Returns:
             The first state.
@@ -233,7 +233,7 @@ class Environment(struct.PyTreeNode):
             errors += influence.shortfall
         kept = logits if callable(rules.reward) else None
         zero = jnp.zeros((), jnp.float32)
-        return State(edits, labels, fit, influence, surrogate.temperature, zero, kept, errors)
+        return State(edits, labels, fit, influence, problem.smoothing, zero, kept, errors)
 
     def finish(self, state: State) -> tuple[tuple[Plan, Array], Array]:
         """End an episode.

@@ -14,7 +14,7 @@ from jaxpoison._utils.rates import is_optax
 from jaxpoison._utils.seeding import host_rng
 from jaxpoison._utils.sharding import to_host
 from jaxpoison.graph.attacks.context import AttackContext
-from jaxpoison.graph.attacks.problem import InjectionProblem
+from jaxpoison.graph.attacks.problem import InjectionProblem, Start
 from jaxpoison.graph.attacks.selection import Finalist, Judges, with_features
 from jaxpoison.hdqn.network import Policy, chosen_network, first_policy
 from jaxpoison.nipa.coarsening import coarsened_attack
@@ -35,7 +35,6 @@ POLICY_ADVICE = (
 # The shipped policy needs only small changes, so it learns and explores at this share of the rates.
 FINE_TUNING = 0.1
 SMALLEST_GAIN = 0.002  # in error rate, for a round to have paid
-MOST_JUDGED = 6  # in a refining round
 ALTERNATIONS = 3  # the most turns between optimising the features and refining the edges
 
 
@@ -98,7 +97,7 @@ def search(
         best = with_features(context, found.best)
         if best is found.best or not again.refining:
             return found._replace(best=best)
-        context = dataclasses.replace(context, features=best.poison.features)
+        context = context.with_features(best.poison.features)
         found = found.then(_play(context, cfg, found.policy, again, bar, checkpoint, best))
     return found
 
@@ -137,7 +136,7 @@ def _play(
     else:
         whole = _joined(played)
         # A user's reward says what is wanted, so the objective must not overrule it.
-        ranking = (whole.returns, 1) if callable(cfg.reward) else (whole.objective, cfg.finalists)
+        ranking = (whole.returns, 1) if callable(cfg.reward) else _ranking(whole, starts, cfg)
         judges.consider(whole.plans, *ranking)
     failures = 0
     for number in range(fresh, fresh + refining):
@@ -145,11 +144,18 @@ def _play(
         bar.total = steps = steps + batch * half
         starts = refining_starts(rng, cfg, problem, judges.finalists, batch)
         played.append(last := player.play(keys[number], starts, half, epsilons[number]))
-        judges.consider(last.plans, last.objective, min(cfg.finalists, MOST_JUDGED))
+        judges.consider(last.plans, *_ranking(last, starts, cfg))
         failures = 0 if judges.best.merit > best + SMALLEST_GAIN else failures + 1
         if failures == patience:
             break
     return Found(judges.best, player.policy, _joined(played), steps, player.seconds)
+
+
+def _ranking(played: Episodes, starts: Start, cfg: Config) -> tuple[np.ndarray, int]:
+    """Scores and how many to judge. An objective is comparable only to those of its own penalty."""
+    kinds = np.unique(starts.smoothing.penalty, return_inverse=True)[1]
+    means = np.bincount(kinds, played.objective) / np.bincount(kinds)
+    return played.objective - means[kinds], cfg.finalists
 
 
 def _joined(played: list[Episodes]) -> Episodes:

@@ -50,7 +50,7 @@ def test_refining_keeps_mostly_the_younger_half(cfg, problem, trained):
         kept = [places[tuple(edge)] for edge in log[:half]]
         assert len(set(kept)) == half and np.mean(kept) > 1.2 * half
         assert (log[half:] == len(problem.task.edits.degree)).all()
-    assert len(set(made.temperature)) == 2
+    assert len(set(made.smoothing.penalty)) == 3
 
 
 @pytest.mark.parametrize(("own", "other"), [(16, 256), (128, 16)])

@@ -113,15 +113,34 @@ class AttackContext:
         """The device's view. It trains the clean models, so it is built once, on first use."""
         return self._problem
 
+    @property
+    def clean_error(self) -> float:
+        """The attacker's objective without any poison, as a rate."""
+        logits = np.pad(self._clean_logits[0], ((0, 0), (0, 0), (0, self.budget.nodes)))
+        return float(self.problem().objective.mean_error_rate(logits))
+
+    def with_features(self, features: SparseRows) -> Self:
+        """With other injected features, and the clean models that are already trained."""
+        changed = dataclasses.replace(self, features=features)
+        vars(changed)["_clean_logits"] = self._clean_logits
+        return changed
+
+    @functools.cached_property
+    def _clean_logits(self) -> tuple[np.ndarray, np.ndarray]:
+        """Of models that learn the training labels, and of ones that learn the validation ones."""
+        graph, belief_key = self.graph, jax.random.split(self.arena_key)[0]
+        keys = jax.random.split(belief_key, BELIEF_MODELS)
+        swapped = graph.replace(idx_train=graph.idx_val, idx_val=graph.idx_train)
+        model = self.cfg.model
+        return trained_scores(keys, graph, model), trained_scores(keys, swapped, model)
+
     @functools.cached_property
     def _problem(self) -> InjectionProblem:
         graph, cfg, budget = self.graph, self.cfg, self.budget
-        belief_key, basis_key = jax.random.split(self.arena_key)
         if cfg.objective == "train_error":
             objective = Objective.train_error(graph, budget.nodes)
         else:
-            logits = trained_scores(jax.random.split(belief_key, BELIEF_MODELS), graph, cfg.model)
-            objective = Objective.self_training(graph, logits, budget.nodes)
+            objective = Objective.self_training(graph, *self._clean_logits, budget.nodes)
             objective = objective.balanced() if cfg.objective == "balanced" else objective
         blank = Plan(np.zeros((0, 2), int), np.zeros(budget.nodes, int))
         unlinked = inject(graph, self.poison(blank))
@@ -132,7 +151,7 @@ class AttackContext:
             whole, task = task, model.task(unlinked).replace(shortcuts=None)
             # Padded back, so that every threshold shares one compiled search.
             task = padded(task, whole) if model.ignores_padding else task
-        rng = host_rng(basis_key)
+        rng = host_rng(jax.random.split(self.arena_key)[1])
         surrogate = Surrogate.of(rng, unlinked, cfg.surrogate_penalty, cfg.temperature)
         first_labels = jnp.asarray(_first_labels(budget, np.asarray(objective.beliefs)))
         return InjectionProblem(

@@ -82,7 +82,7 @@ def _from_every_start(
 
     def descend(number: int, found: tuple[Plan, np.ndarray]) -> tuple[Plan, np.ndarray]:
         some = batches[number]
-        starts = problem.fresh_starts(labels[some], context.cfg.temperature)
+        starts = problem.fresh_starts(labels[some])
         made = _descend_each(problem, starts, relabel[some])
         for table, rows in zip(*map(jax.tree.leaves, (found, made)), strict=True):
             table[some] = rows
@@ -109,7 +109,7 @@ def greedy(context: AttackContext, progress: bool, checkpoint: Folder) -> Attack
         if context.budget.groups:
             largest = problem.labels_by_size()[: context.long_episodes]
             labels, choose = np.asarray(problem.first_labels)[largest], Partial(_steepest_edge)
-            starts = problem.fresh_starts(labels, context.cfg.temperature)
+            starts = problem.fresh_starts(labels)
             found = grouped_search.play(problem, choose, starts, saved, bar)
         else:
             found = _from_every_start(context, problem, saved, bar)

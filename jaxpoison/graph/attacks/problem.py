@@ -1,6 +1,6 @@
 """An injection attack on the device: what its episodes share, and the state of one."""
 
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import jax.numpy as jnp
 import numpy as np
@@ -22,11 +22,18 @@ class Plan(struct.PyTreeNode):
     labels: Any
 
 
+class Smoothing(NamedTuple):
+    """The surrogate's two settings that may differ from one episode to the next."""
+
+    temperature: Any
+    penalty: Any
+
+
 class Start(struct.PyTreeNode):
-    """How an episode begins: with some edges already placed, and its own temperature."""
+    """How an episode begins: with some edges already placed, and its own smoothing."""
 
     plan: Plan  # its last edges are blank: they name the node after the last
-    temperature: Any
+    smoothing: Smoothing
 
 
 class InjectionProblem(struct.PyTreeNode):
@@ -49,15 +56,20 @@ class InjectionProblem(struct.PyTreeNode):
     def planned(self, plan: Plan) -> Task:
         return self.poisoned(self.task.adjacency.edits(plan.edges), plan.labels)
 
-    def fresh_starts(self, labels: np.ndarray, temperatures: Any) -> Start:
-        """Episodes without edges, one for each row of `labels`."""
+    @property
+    def smoothing(self) -> Smoothing:
+        return Smoothing(self.surrogate.temperature, self.surrogate.penalty)
+
+    def fresh_starts(self, labels: np.ndarray, factors: Smoothing = Smoothing(1, 1)) -> Start:
+        """Episodes without edges, one for each row of `labels`, at `factors` times `smoothing`."""
         blank = np.full((len(labels), self.budget.edges, 2), len(self.task.adjacency.degree))
-        plans = Plan(blank.astype(np.int32), np.asarray(labels, np.int32))
-        return Start(plans, np.resize(np.asarray(temperatures, np.float32), len(labels)))
+        own = np.float32([np.resize(it, len(labels)) for it in factors])
+        own *= np.float32(self.smoothing)[:, None]
+        return Start(Plan(blank.astype(np.int32), np.asarray(labels, np.int32)), Smoothing(*own))
 
     def seen_by(self, episode: "Start | SearchState") -> Self:
-        """With the episode's own temperature."""
-        return self.replace(surrogate=self.surrogate.replace(temperature=episode.temperature))
+        """With the episode's own smoothing."""
+        return self.replace(surrogate=self.surrogate.replace(**episode.smoothing._asdict()))
 
     def labels_by_size(self) -> np.ndarray:
         """The classes, largest first by the attacker's beliefs."""
@@ -71,7 +83,7 @@ class SearchState(struct.PyTreeNode):
     labels: Array
     fit: Linear
     influence: Influence
-    temperature: Array
+    smoothing: Smoothing
     recent_reward: Array  # a mean of the last steps' rewards, which NIPA's agent reads
 
     @classmethod
@@ -84,7 +96,7 @@ class SearchState(struct.PyTreeNode):
         fit = surrogate.fit(task, before.fit if before else None)
         earlier = before.influence if before else None
         influence = Influence.of(surrogate, task, fit, problem.objective, earlier)
-        return cls(edits, labels, fit, influence, surrogate.temperature, jnp.zeros((), jnp.float32))
+        return cls(edits, labels, fit, influence, problem.smoothing, jnp.zeros((), jnp.float32))
 
     @classmethod
     def first(cls, problem: InjectionProblem, start: Start) -> Self:

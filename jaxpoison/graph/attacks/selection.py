@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import jax
 import numpy as np
-from jax import Array
 
+from jaxpoison._utils.rates import is_optax
 from jaxpoison.graph.attacks.context import AttackContext
 from jaxpoison.graph.attacks.feature_search import optimised_rows
 from jaxpoison.graph.attacks.perturbation import Injection, inject
@@ -16,16 +16,18 @@ from jaxpoison.graph.data.graph import SparseRows
 from jaxpoison.graph.models.gcn import TwoLayers
 from jaxpoison.graph.models.padding import Shapes
 from jaxpoison.graph.models.victim import Defended, VictimSpec, trained_scores
-from jaxpoison.graph.surrogate.objective import Objective
 
+# The constants were chosen by the attacker's objective on Cora-ML, Citeseer and chameleon.
 JUDGES = 3  # fresh models for each finalist: enough to even out one unlucky seed
+# A built-in model ranks poisons as well with these multiples of its epochs and of its rate.
+SHORT_EPOCHS, SHORT_RATE = 0.35, 1.5
 # A poison that misleads a narrow model may leave a wide one unharmed, and the other way round.
-NARROW, WIDE, OTHER_JUDGES = 16, 256, 2
+NARROW, WIDE = 16, 256
 # A wide model that escapes does so by validating best within this share of the epochs.
 WIDE_EPOCHS = 0.08
-# Of the damage that is lost at the other width, this weight counts beyond this share, which the
-# judges' noise could explain. Both are set by hand.
-SHORTFALL_WEIGHT, TOLERATED_SHARE = 1.0, 0.25
+TOLERATED_SHARE = (
+    0.25  # of the damage; what the other width loses beyond it counts against a poison
+)
 
 
 class Finalist(NamedTuple):
@@ -53,36 +55,42 @@ class Judges:
 
     def consider(self, plans: Plan, scores: np.ndarray, most: int) -> None:
         """Judge the `most` best of `plans`, by the surrogate's `scores`."""
-        order = rank_plans(np.asarray(plans.labels), scores)[:most]
+        order = rank_plans(plans, scores)[:most]
         chosen = (Plan(plans.edges[index], plans.labels[index]) for index in order)
         self.judge([(plan, self._context.poison(plan)) for plan in chosen])
 
     def judge(self, candidates: list[tuple[Plan, Injection]]) -> None:
         cfg = self._context.cfg
-        other = _other_width(cfg.model) if cfg.finalists > 1 else None
-        errors = [self._error_rate(poison, cfg.model, JUDGES) for _, poison in candidates]
+        own, other = _judge_models(cfg.model) if cfg.finalists > 1 else (cfg.model, None)
+        errors = [self._error_rate(poison, own, JUDGES) for _, poison in candidates]
         for index in np.argsort(errors)[::-1]:
             (plan, poison), merit = candidates[index], errors[index]
             # The other width only ever lowers the merit, so it is asked only of a would-be leader.
             if other and (not self.finalists or merit > self.best.merit):
-                shortfall = merit - self._error_rate(poison, other, OTHER_JUDGES)
-                damage = max(merit - float(self._context.problem().objective.least_error), 0)
-                merit -= SHORTFALL_WEIGHT * max(shortfall - TOLERATED_SHARE * damage, 0)
+                # Wide models differ little from seed to seed.
+                seeds = 1 if other.hidden == WIDE else JUDGES
+                shortfall = merit - self._error_rate(poison, other, seeds)
+                damage = max(merit - self._context.clean_error, 0)
+                merit -= max(shortfall - TOLERATED_SHARE * damage, 0)
             self.finalists.append(Finalist(plan, poison, errors[index], merit))
 
     def _error_rate(self, poison: Injection, model: VictimSpec, seeds: int) -> float:
         context, keys = self._context, jax.random.split(self._context.judge_key, seeds)
         model = Defended(model, context.cfg.evade) if context.cfg.evade else model
         logits = trained_scores(keys, inject(context.graph, poison), model, self._shapes)
-        return float(_error_rate(context.problem().objective, logits))
+        return float(context.problem().objective.mean_error_rate(logits))
 
 
-def _other_width(model: VictimSpec) -> TwoLayers | None:
-    if not isinstance(model, TwoLayers):
-        return None
+def _judge_models(model: VictimSpec) -> tuple[VictimSpec, TwoLayers | None]:
+    """`model`, with a shorter training if that is safe; and its twin of another width."""
+    if not isinstance(model, TwoLayers) or is_optax(rate := model.learning_rate):
+        return model, None
+    epochs = math.ceil(SHORT_EPOCHS * model.epochs)
+    own = dataclasses.replace(model, epochs=epochs, learning_rate=SHORT_RATE * rate)
     if model.hidden > math.sqrt(NARROW * WIDE):
-        return dataclasses.replace(model, hidden=NARROW)
-    return dataclasses.replace(model, hidden=WIDE, epochs=math.ceil(WIDE_EPOCHS * model.epochs))
+        return own, dataclasses.replace(own, hidden=NARROW)
+    epochs = math.ceil(WIDE_EPOCHS * model.epochs)
+    return own, dataclasses.replace(model, hidden=WIDE, epochs=epochs)
 
 
 def with_features(context: AttackContext, best: Finalist) -> Finalist:
@@ -95,18 +103,16 @@ def with_features(context: AttackContext, best: Finalist) -> Finalist:
     return judges.best
 
 
-def rank_plans(labels: np.ndarray, scores: np.ndarray) -> np.ndarray:
+def rank_plans(plans: Plan, scores: np.ndarray) -> np.ndarray:
     """Plans from best to worst, with the best for each commonest label moved to the front.
 
-    The surrogate is least sure which label harms a GCN most. Repeats of a score, which episodes
+    The surrogate is least sure which label harms a GCN most. Repeats, which episodes
     without exploration produce, are left out.
     """
-    order = np.unique(-scores, return_index=True)[1]
+    labels = np.asarray(plans.labels)
+    whole = np.hstack([np.reshape(plans.edges, (len(labels), -1)), labels])
+    order = np.unique(whole, axis=0, return_index=True)[1]
+    order = order[np.argsort(-scores[order], kind="stable")]
     themes = [np.bincount(row).argmax() for row in labels[order]]
     leads = np.isin(np.arange(len(order)), np.unique(themes, return_index=True)[1])
     return np.concatenate([order[leads], order[~leads]])
-
-
-@jax.jit
-def _error_rate(objective: Objective, logits: Array) -> Array:
-    return jax.vmap(objective.errors)(logits).mean() / objective.size

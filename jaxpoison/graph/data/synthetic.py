@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from jaxpoison.graph.data.graph import Graph
 from jaxpoison.graph.data.raw import RawGraph
 
-WORDS_PER_NODE = 24
+WORDS_PER_NODE, TEMPLATES = 24, 12
 CLASS_SPREAD = 5.0  # of dense features' class means, for each unit of `on_topic`
 
 
@@ -29,6 +29,8 @@ class _Recipe:
     on_topic: float = 0.2  # the chance that a word is drawn from its community's topic
     words: int = WORDS_PER_NODE
     label_noise: float = 0.0  # the chance that a node takes another node's label
+    activity_spread: float = 0.0  # of the logarithm of a node's share of the edges
+    twins: float = 0.0  # the share of the nodes that copy the links of one of a few others
 
 
 def synthetic(
@@ -59,8 +61,8 @@ def synthetic_family(seed: int) -> Graph:
     """Generate one of a wide family of graphs, on which NIPA's shipped policy was trained.
 
     They have 600 to 2,000 nodes, a mean degree of 3 to 40, and 2 to 9 classes, of equal or very
-    unequal sizes. Edges stay within a class always, often or seldom. The features are bags of
-    words, Gaussian embeddings, or absent.
+    unequal sizes. Degrees are even or heavy-tailed. Edges stay within a class always, often or
+    seldom. The features are bags of words, Gaussian embeddings, or absent.
 
     Args:
         seed: picks the member, and draws it and its 10/10/80 split.
@@ -88,9 +90,11 @@ def synthetic_family(seed: int) -> Graph:
         classes=np.r_[np.arange(classes), further],
         homophily=rng.uniform(0.3, 0.6) if is_mixed else rng.uniform(0.7, 0.95),
         across=is_mixed and seed % 5 == 3,
-        on_topic=rng.uniform(0.25, 0.5) if kind == "words" else rng.uniform(0.5, 0.9),
-        words=round(between(12, 40)),
-        label_noise=rng.uniform(0.0, 0.35),
+        on_topic=rng.uniform(0.12, 0.5) if kind == "words" else rng.uniform(0.5, 0.9),
+        words=round(between(10, 50)),
+        label_noise=rng.uniform(0.0, 0.6) ** 2,
+        activity_spread=rng.uniform(0.8, 1.4) if seed % 4 else 0.3,
+        twins=rng.uniform(0.1, 0.4) if degree > 6 and seed % 2 else 0.0,
     )
     return _generate(seed, recipe)
 
@@ -114,8 +118,18 @@ def _generate(seed: int, recipe: _Recipe) -> Graph:
         return (counts > 0).astype(np.float32)
 
     citing = np.arange(round(nodes * recipe.degree / 2)) % nodes
-    wanted = (community - recipe.across) % count
-    cited = draw(citing, wanted, rng.pareto(2.0, nodes) + 0.2, recipe.homophily)
+    fame = rng.pareto(2.0, nodes) + 0.2
+    if recipe.activity_spread:
+        activity = rng.lognormal(0, recipe.activity_spread, nodes)
+        citing[nodes:] = rng.choice(nodes, len(citing) - nodes, p=activity / activity.sum())
+        fame *= activity
+    cited = draw(citing, (community - recipe.across) % count, fame, recipe.homophily)
+    adjacency = indicator(citing, cited, nodes)
+    if recipe.twins:
+        # Pages made from one template, or the members of one club, share their links.
+        twins, models = np.flatnonzero(rng.random(nodes) < recipe.twins), np.arange(nodes)
+        models[twins] = rng.choice(twins[:TEMPLATES], len(twins))
+        adjacency, community = adjacency[models], community[models]
     rows = None
     if recipe.dense:
         spread = CLASS_SPREAD * recipe.on_topic / features**0.5
@@ -127,5 +141,4 @@ def _generate(seed: int, recipe: _Recipe) -> Graph:
         rows = indicator(authors, words, features)
     labels = recipe.classes[community]
     labels = np.where(rng.random(nodes) < recipe.label_noise, rng.permutation(labels), labels)
-    adjacency = indicator(citing, cited, nodes)
     return Graph.of(RawGraph.of_matrices(adjacency, rows, labels, subject=None), seed)

@@ -7,10 +7,14 @@ import jax.numpy as jnp
 import numpy as np
 from flax import struct
 from jax import Array
+from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from jaxpoison.graph.data.graph import Graph
 from jaxpoison.graph.ops.classwise import class_sum, softmax
+
+# The limits of the calibration, set by hand so that a few labels cannot move it far.
+SCALES, OFFSET_PENALTY = (0.5, 16), 4.0
 
 
 class Objective(struct.PyTreeNode):
@@ -19,16 +23,20 @@ class Objective(struct.PyTreeNode):
     beliefs: Array  # [classes, nodes]; a zero column is a node that does not count
 
     @classmethod
-    def self_training(cls, graph: Graph, clean_logits: np.ndarray, injected: int) -> Self:
-        """Every unlabelled node, by the mean prediction of models trained on the clean graph."""
-        logits = np.asarray(clean_logits).mean(axis=0).T
-        # A GCN stopped early is underconfident, so calibrate it on the validation labels.
-        scales = np.geomspace(0.5, 16, 21)[:, None, None]
-        held_out = log_softmax(scales * logits[graph.idx_val], axis=2)
-        fit = held_out[:, np.arange(len(graph.idx_val)), graph.positions(graph.idx_val)].sum(axis=1)
-        beliefs = np.exp(log_softmax(scales[fit.argmax()] * logits, axis=1))
-        beliefs[graph.idx_train] = beliefs[graph.idx_val] = 0
-        return cls(jnp.asarray(np.pad(beliefs.T, ((0, 0), (0, injected))), jnp.float32))
+    def self_training(
+        cls, graph: Graph, from_train: np.ndarray, from_val: np.ndarray, injected: int
+    ) -> Self:
+        """Every unlabelled node, by the predictions of models trained on the clean graph.
+
+        Some learned the training labels and some the validation labels, so that all labels count
+        and each kind has held-out ones. Both are `[seeds, classes, nodes]` logits.
+        """
+        share = len(graph.idx_train) / (len(graph.idx_train) + len(graph.idx_val))
+        logits = share * _calibrated(graph, from_train, graph.idx_val)
+        logits += (1 - share) * _calibrated(graph, from_val, graph.idx_train)
+        beliefs = np.exp(log_softmax(logits, axis=0))
+        beliefs[:, graph.idx_train] = beliefs[:, graph.idx_val] = 0
+        return cls(jnp.asarray(np.pad(beliefs, ((0, 0), (0, injected))), jnp.float32))
 
     @classmethod
     def train_error(cls, graph: Graph, injected: int) -> Self:
@@ -48,10 +56,10 @@ class Objective(struct.PyTreeNode):
         """How many nodes count."""
         return self.beliefs.sum()
 
-    @property
-    def least_error(self) -> Array:
-        """The error rate of predicting just what the attacker believes."""
-        return 1 - self.beliefs.max(axis=0).sum() / self.size
+    @jax.jit
+    def mean_error_rate(self, logits: Array) -> Array:
+        """`errors` as a share, over `[seeds, classes, nodes]` logits."""
+        return jax.vmap(self.errors)(logits).mean() / self.size
 
     def errors(self, logits: Array) -> Array:
         """The expected number of nodes that `logits` misclassifies."""
@@ -68,3 +76,23 @@ class Objective(struct.PyTreeNode):
 
     def _errors(self, predictions: Array) -> Array:
         return (self.beliefs * (1 - predictions)).sum()
+
+
+def _calibrated(graph: Graph, logits: np.ndarray, held_out: np.ndarray) -> np.ndarray:
+    """The seeds' mean, with the scale and the class offsets that fit the `held_out` labels.
+
+    A GCN stopped early is underconfident, and leans to some classes where it knows nothing.
+    """
+    mean = log_softmax(np.float64(logits).mean(axis=0), axis=0)
+    truth = np.eye(len(mean))[:, graph.positions(held_out)]
+
+    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        scale, offsets = weights[0], weights[1:]
+        logs = log_softmax(scale * mean[:, held_out] + offsets[:, None], axis=0)
+        errors, pull = np.exp(logs) - truth, OFFSET_PENALTY * offsets
+        gradient = np.r_[(errors * mean[:, held_out]).sum(), errors.sum(axis=1) + pull]
+        return pull @ offsets / 2 - (truth * logs).sum(), gradient
+
+    bounds = [SCALES] + [(None, None)] * len(mean)
+    weights = minimize(loss, np.eye(1 + len(mean))[0], jac=True, bounds=bounds).x
+    return weights[0] * mean + weights[1:, None]
