@@ -80,7 +80,9 @@ def read(out: Path) -> list[dict[str, Any]]:
     return [json.loads(line) for line in out.read_text().splitlines()] if out.exists() else []
 
 
-def measure(name: str, ratio: float, seed: int, methods: tuple[str, ...], out: Path) -> None:
+def measure(
+    name: str, ratio: float, seed: int, methods: tuple[str, ...], wide: bool, out: Path
+) -> None:
     graph, key, has_controls = load(name, seed), jax.random.key(seed), (ratio, seed) == (0.01, 0)
     about, clean = {"data": name, "ratio": ratio, "seed": seed}, {}
     done = {row["method"] for row in read(out) if about.items() <= row.items()}
@@ -90,7 +92,7 @@ def measure(name: str, ratio: float, seed: int, methods: tuple[str, ...], out: P
         started = time.perf_counter()
         poison = (MAIN | CONTROLS)[method](key, graph, nipa.Config(ratio=ratio)).poison
         row = about | {"method": method, "seconds": round(time.perf_counter() - started, 1)}
-        for width in WIDTHS if method == "nipa" and seed == 0 else WIDTHS[:1]:
+        for width in WIDTHS if wide and method == "nipa" and seed == 0 else WIDTHS[:1]:
             victim = gcn.Config(hidden=width)
             if width not in clean:
                 clean[width] = 100 * jaxpoison.accuracy(key, graph, victim=victim).mean()
@@ -130,12 +132,13 @@ def main(
     ratios: tuple[float, ...] = tuple(SEEDS),
     seeds: tuple[int, ...] = SEEDS[0.01],
     methods: tuple[str, ...] = (*MAIN, *CONTROLS),
+    wide: bool = True,
 ) -> None:
-    """Measure the cells that `out` lacks, and print the tables."""
+    """Measure the cells that `out` lacks, and print the tables. `wide` adds the wider victims."""
     for name in data:
         for ratio in ratios:
             for seed in sorted({*SEEDS[ratio]} & {*seeds}):
-                measure(name, ratio, seed, methods, out)
+                measure(name, ratio, seed, methods, wide, out)
         jax.clear_caches()
     print_tables(read(out))
 

@@ -4,6 +4,7 @@ from pathlib import Path
 import jax
 import numpy as np
 import pytest
+from scipy.special import softmax
 
 import jaxpoison
 from jaxpoison import InputError, gcn, nipa
@@ -34,7 +35,7 @@ def test_training_goes_on_from_the_shipped_policy(trained):
     assert 0 < np.linalg.norm(after - before) < 0.5 * np.linalg.norm(before)
 
 
-@pytest.mark.parametrize(("gain", "rounds"), [(1.0, 4), (-1.0, 9)])
+@pytest.mark.parametrize(("gain", "rounds"), [(1.0, 3), (-1.0, 6)])
 def test_it_stops_when_rounds_no_longer_pay(graph, cfg, monkeypatch, gain, rounds):
     monkeypatch.setattr(search, "SMALLEST_GAIN", gain)
     history = nipa.train(KEY, graph, dataclasses.replace(cfg, episodes=None)).history
@@ -65,6 +66,30 @@ def test_a_poison_that_fits_one_width_loses(context, problem, monkeypatch, own, 
     judges = selection.Judges(dataclasses.replace(context, cfg=cfg))
     judges.judge([(None, name) for name in ("weak", "fitted", "sound")])
     assert (judges.best.poison, judges.best.objective) == ("sound", 0.45)
+
+
+def test_starts_hold_single_labels_and_mixes(cfg, problem):
+    made = starts.fresh_starts(np.random.default_rng(0), cfg, problem, 6)
+    assert [len(set(row)) for row in made.plan.labels] == [1, 3, 1, 2, 1, 1]
+    # The sixth repeats the first's labels, so it must differ in another way.
+    assert made.smoothing.penalty[5] != made.smoothing.penalty[0]
+
+
+def test_ranking_drops_repeats_but_not_ties():
+    edges = np.array([[[9, 1]], [[9, 2]], [[9, 1]], [[9, 3]], [[9, 4]]])
+    plans = Plan(edges, np.array([[0], [0], [0], [0], [1]]))
+    assert selection.rank_plans(plans, np.array([2, 2, 2, 3, 1])).tolist() == [3, 4, 0, 1]
+
+
+def test_beliefs_undo_a_models_scale_and_lean():
+    graph = jaxpoison.datasets.synthetic(nodes=20_000, classes=3, features=10)
+    truth, rng = np.eye(3)[:, graph.labels], np.random.default_rng(0)
+    # Under unit Gaussian noise, the posterior's logits are the noisy one-hot rows themselves.
+    exact = truth + rng.normal(size=truth.shape)
+    skewed = (exact / 3 + np.array([[0.4], [0], [0]]))[None]
+    beliefs = np.asarray(Objective.self_training(graph, skewed, skewed, 0).beliefs)
+    error = np.abs(beliefs - softmax(exact, axis=0))[:, graph.idx_test]
+    assert error.mean() < 0.02 and not beliefs[:, np.r_[graph.idx_train, graph.idx_val]].any()
 
 
 def test_the_balanced_objective_is_one_minus_the_mean_recall():
