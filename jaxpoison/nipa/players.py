@@ -84,6 +84,7 @@ class GroupedPlayer:
 
     def play(self, key: Array, starts: Start, steps: int, epsilons: np.ndarray) -> Episodes:
         saved, problem = Checkpoint(*self._stage, starts), self._context.problem()
-        plans, objective = grouped_search.play(problem, self._choose, starts, saved, self._bar)
+        plans, errors = grouped_search.play(problem, self._choose, starts, saved, self._bar)
         self.seconds += saved.run_seconds
+        objective = errors / float(problem.objective.size)
         return Episodes(plans, objective, *np.zeros((3, len(objective)), np.float32))

@@ -131,6 +131,7 @@ def attack(
         9
     """
     require_config(cfg)
+    require(not isinstance(policy, Config), "the third argument is a policy; give a config as cfg=")
     require(
         policy is not None or cfg.uses_shipped_policy,
         "the shipped policy does not fit this config, so give a policy or use train",

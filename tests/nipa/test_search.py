@@ -24,6 +24,9 @@ def test_the_shipped_policy_needs_no_learning(graph, cfg, trained, problem, asse
     fresh = search.new_agent(KEY, problem, dataclasses.replace(cfg, pretrained=False)).policy
     assert shipped.objective > nipa.attack(KEY, graph, fresh, usual).objective + 0.05
     assert shipped.objective > 0.8 * trained.objective
+    assert shipped.history.objective.max() == pytest.approx(shipped.objective, abs=0.15)
+    with pytest.raises(InputError, match="give a config as cfg="):
+        nipa.attack(KEY, graph, usual)
     with pytest.raises(InputError, match="shipped policy does not fit"):
         nipa.attack(KEY, graph, cfg=dataclasses.replace(cfg, hidden=8))
 
