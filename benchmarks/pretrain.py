@@ -1,4 +1,4 @@
-"""Trains the policy that NIPA ships, on synthetic graphs alone. It takes about 15 minutes.
+"""Trains the policy that NIPA ships, on synthetic graphs alone. It takes about 20 minutes.
 
 python benchmarks/pretrain.py --out jaxpoison/nipa/policy.npz
 
