@@ -24,12 +24,13 @@ from jaxpoison import baselines, gcn, nipa
 # Graphs with a name are read by it, as their largest component. Only `TUNED` ones had a say in the
 # defaults.
 FILES: dict[str, tuple[str, dict[str, Any]]] = {
+    "dblp": ("dblp.npz", {}),
     "flickr": ("flickr.npz", {}),
     "amazon_computers": ("amazon_computers.npz", {}),
     "chameleon": ("musae/chameleon", {"bins": 5}),
     "PTBR": ("musae/PTBR", {"node_columns": "label=mature"}),
 }
-GRAPHS = "cora_ml", "citeseer", "cora", "dblp", "polblogs", *FILES
+GRAPHS = "cora_ml", "citeseer", "cora", "polblogs", *FILES
 TUNED = "cora_ml", "citeseer", "flickr", "chameleon"
 SEEDS = {0.01: (0, 1, 2), 0.05: (0,)}
 WIDTHS = 16, 64, 256
