@@ -126,13 +126,15 @@ class AttackContext:
         return changed
 
     @functools.cached_property
-    def _clean_logits(self) -> tuple[np.ndarray, np.ndarray]:
+    def _clean_logits(self) -> tuple[np.ndarray, np.ndarray | None]:
         """Of models that learn the training labels, and of ones that learn the validation ones."""
-        graph, belief_key = self.graph, jax.random.split(self.arena_key)[0]
-        keys = jax.random.split(belief_key, BELIEF_MODELS)
+        graph, model = self.graph, self.cfg.model
+        keys = jax.random.split(jax.random.split(self.arena_key)[0], BELIEF_MODELS)
+        from_train = trained_scores(keys, graph, model)
+        if not isinstance(model, Model):
+            return from_train, None  # a callback may be slow, or hold a split of its own
         swapped = graph.replace(idx_train=graph.idx_val, idx_val=graph.idx_train)
-        model = self.cfg.model
-        return trained_scores(keys, graph, model), trained_scores(keys, swapped, model)
+        return from_train, trained_scores(keys, swapped, model)
 
     @functools.cached_property
     def _problem(self) -> InjectionProblem:

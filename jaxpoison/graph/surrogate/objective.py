@@ -24,16 +24,17 @@ class Objective(struct.PyTreeNode):
 
     @classmethod
     def self_training(
-        cls, graph: Graph, from_train: np.ndarray, from_val: np.ndarray, injected: int
+        cls, graph: Graph, from_train: np.ndarray, from_val: np.ndarray | None, injected: int
     ) -> Self:
         """Every unlabelled node, by the predictions of models trained on the clean graph.
 
-        Some learned the training labels and some the validation labels, so that all labels count
-        and each kind has held-out ones. Both are `[seeds, classes, nodes]` logits.
+        Some learned the training labels and any others the validation labels, so that all labels
+        count and each kind has held-out ones. Both are `[seeds, classes, nodes]` logits.
         """
-        share = len(graph.idx_train) / (len(graph.idx_train) + len(graph.idx_val))
-        logits = share * _calibrated(graph, from_train, graph.idx_val)
-        logits += (1 - share) * _calibrated(graph, from_val, graph.idx_train)
+        logits = _calibrated(graph, from_train, graph.idx_val)
+        if from_val is not None:
+            share = len(graph.idx_train) / (len(graph.idx_train) + len(graph.idx_val))
+            logits = share * logits + (1 - share) * _calibrated(graph, from_val, graph.idx_train)
         beliefs = np.exp(log_softmax(logits, axis=0))
         beliefs[:, graph.idx_train] = beliefs[:, graph.idx_val] = 0
         return cls(jnp.asarray(np.pad(beliefs, ((0, 0), (0, injected))), jnp.float32))
