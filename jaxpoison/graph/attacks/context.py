@@ -113,7 +113,7 @@ class AttackContext:
         """The device's view. It trains the clean models, so it is built once, on first use."""
         return self._problem
 
-    @property
+    @functools.cached_property
     def clean_error(self) -> float:
         """The attacker's objective without any poison, as a rate."""
         logits = np.pad(self._clean_logits[0], ((0, 0), (0, 0), (0, self.budget.nodes)))

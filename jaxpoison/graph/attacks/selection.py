@@ -17,7 +17,7 @@ from jaxpoison.graph.models.gcn import TwoLayers
 from jaxpoison.graph.models.padding import Shapes
 from jaxpoison.graph.models.victim import Defended, VictimSpec, trained_scores
 
-# The constants were chosen by the attacker's objective on Cora-ML, Citeseer and chameleon.
+# The constants are set by hand, after trials on Cora-ML, Citeseer and chameleon.
 JUDGES = 3  # fresh models for each finalist: enough to even out one unlucky seed
 # A built-in model ranks poisons as well with these multiples of its epochs and of its rate.
 SHORT_EPOCHS, SHORT_RATE = 0.35, 1.5
@@ -25,9 +25,8 @@ SHORT_EPOCHS, SHORT_RATE = 0.35, 1.5
 NARROW, WIDE = 16, 256
 # A wide model that escapes does so by validating best within this share of the epochs.
 WIDE_EPOCHS = 0.08
-TOLERATED_SHARE = (
-    0.25  # of the damage; what the other width loses beyond it counts against a poison
-)
+# Of the damage, the other width may lose this share before it counts against a poison.
+TOLERATED_SHARE = 0.25
 
 
 class Finalist(NamedTuple):
@@ -106,8 +105,8 @@ def with_features(context: AttackContext, best: Finalist) -> Finalist:
 def rank_plans(plans: Plan, scores: np.ndarray) -> np.ndarray:
     """Plans from best to worst, with the best for each commonest label moved to the front.
 
-    The surrogate is least sure which label harms a GCN most. Repeats, which episodes
-    without exploration produce, are left out.
+    The surrogate is least sure which label harms a GCN most. Repeats, which episodes without
+    exploration produce, are left out.
     """
     labels = np.asarray(plans.labels)
     whole = np.hstack([np.reshape(plans.edges, (len(labels), -1)), labels])
