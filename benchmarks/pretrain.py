@@ -1,4 +1,4 @@
-"""Trains the policy that NIPA ships, on synthetic graphs alone. It takes about 20 minutes.
+"""Trains the policy that NIPA ships, on synthetic graphs alone. It takes 15 to 20 minutes.
 
 python benchmarks/pretrain.py --out jaxpoison/nipa/policy.npz
 
@@ -8,8 +8,10 @@ One agent plays a batch of episodes on each graph in turn, with one replay buffe
 import dataclasses
 import itertools
 from pathlib import Path
+from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import optax
 import tyro
@@ -21,12 +23,31 @@ from jaxpoison.nipa.environment import Rules
 from jaxpoison.nipa.policies import SHIPPED_DISCOUNT
 
 BATCH = 8
-RATIOS, FEWEST_EDGES, MOST_EDGES = (0.01, 0.05, 0.015, 0.025, 0.01), 80, 480
+RATIOS, FEWEST_EDGES, MOST_EDGES = (0.01, 0.05, 0.015, 0.025, 0.01), 80, 720
 UNLABELLED = 2, 5, 8  # last digits of the seeds on which the attacker sets no labels
 TEMPERATURES, PENALTIES = (0.65, 2.1), (0.7, 3.5)  # multiples of the defaults
 # Some episodes of a batch show what the policy does when left alone, and others explore.
 EXPLORATION = np.array([0, 0.25, 0.5, 2, 0, 0.5, 2, 1], np.float32)
 FIRST_EPSILON, LAST_EPSILON = 0.1, 0.02
+FORCED_PERIOD, MARGIN = 6, 0.1
+
+
+class Exploring(nipa.Environment):
+    """Now and then it offers only the partners of highest estimated reward.
+
+    Uniform exploration hardly ever draws them, so an agent that shuns them would never learn
+    whether it is right to.
+    """
+
+    def options(self, state: Any, chosen: tuple = ()) -> hdqn.Options:
+        options = super().options(state, chosen)
+        if len(chosen) != 1:
+            return options
+        estimates = jnp.where(options.legal, options.candidates.features[:, 0], -jnp.inf)
+        is_usual = state.edits.count % FORCED_PERIOD > 0
+        return options.replace(
+            legal=options.legal & (is_usual | (estimates >= estimates.max() - MARGIN))
+        )
 
 
 def environment(seed: int) -> nipa.Environment:
@@ -36,7 +57,7 @@ def environment(seed: int) -> nipa.Environment:
     cfg = nipa.Config(ratio=float(ratio), labelled=seed % 10 not in UNLABELLED)
     env = nipa.Environment.create(jax.random.key(seed), graph, cfg)
     # Replay needs the same levels on every graph, so even unused labels are chosen.
-    return env.replace(rules=Rules.of(dataclasses.replace(cfg, labelled=True)))
+    return Exploring(env.problem, Rules.of(dataclasses.replace(cfg, labelled=True)))
 
 
 def starts(rng: np.random.Generator, env: nipa.Environment) -> Start:

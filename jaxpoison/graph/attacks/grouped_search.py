@@ -17,7 +17,9 @@ from jaxpoison.graph.attacks.problem import InjectionProblem, Plan, SearchState,
 from jaxpoison.graph.ops.classwise import columns
 from jaxpoison.graph.surrogate.objective import Objective
 
-STEPS_PER_REFIT = 4  # set by hand: more are faster, but act on staler gradients
+# Set by hand. More steps to a refit are faster, but act on staler gradients. In a long episode one
+# edge changes little, so there the number of refits is what is fixed.
+STEPS_PER_REFIT, MOST_REFITS = 4, 200
 PARTS = 50  # of an episode, between which it may be saved
 # From one group, as if it were the whole graph, to an injected node's place among the group's
 # injected nodes, its partner and its label. It is a pytree, so that its weights are traced.
@@ -113,4 +115,5 @@ def _steps(choose: Chooser, problem: InjectionProblem, first: SearchState) -> tu
         return carry, (source, partner, label, made)
 
     carry = first.edits, first.labels, problem.budget.allowed
-    return jax.lax.scan(step, carry, length=STEPS_PER_REFIT)[1]
+    steps = max(STEPS_PER_REFIT, problem.budget.edges // MOST_REFITS)
+    return jax.lax.scan(step, carry, length=steps)[1]

@@ -12,6 +12,7 @@ from jaxpoison.graph.data.graph import Graph
 from jaxpoison.graph.data.raw import RawGraph
 
 WORDS_PER_NODE, TEMPLATES = 24, 12
+WORD_SPREAD = 0.7  # how much of `activity_spread` the number of a node's words has
 CLASS_SPREAD = 5.0  # of dense features' class means, for each unit of `on_topic`
 
 
@@ -60,7 +61,7 @@ def synthetic(
 def synthetic_family(seed: int) -> Graph:
     """Generate one of a wide family of graphs, on which NIPA's shipped policy was trained.
 
-    They have 600 to 2,000 nodes, a mean degree of 3 to 40, and 2 to 9 classes, of equal or very
+    They have 600 to 2,000 nodes, a mean degree of 3 to 70, and 2 to 9 classes, of equal or very
     unequal sizes. Degrees are even or heavy-tailed. Edges stay within a class always, often or
     seldom. The features are bags of words, Gaussian embeddings, or absent.
 
@@ -77,21 +78,21 @@ def synthetic_family(seed: int) -> Graph:
 
     # The traits that matter most go in turn, so that a few seeds in a row cover them.
     kind = ("words", "words", "dense", "words", "words", "none", "words")[seed % 7]
-    degree = between(*((3, 6), (15, 40), (6, 15))[seed % 3])
+    degree = between(*((3, 6), (20, 70), (6, 20))[seed % 3])
     classes = (5, 2, 7, 3, 9, 4, 6, 2)[seed % 8]
     shares = rng.dirichlet(np.full(classes, 0.7 if seed % 2 else 10))
     further = rng.choice(classes, rng.integers(1, 3 * classes), p=shares)
     is_mixed = seed % 5 in (1, 3) and kind != "none"
     recipe = _Recipe(
         nodes=round(between(600, 2000)),
-        features={"words": round(between(300, 2000)), "dense": 64, "none": 0}[kind],
+        features={"words": round(between(400, 8000)), "dense": 64, "none": 0}[kind],
         degree=degree,
         dense=kind == "dense",
         classes=np.r_[np.arange(classes), further],
         homophily=rng.uniform(0.3, 0.6) if is_mixed else rng.uniform(0.7, 0.95),
         across=is_mixed and seed % 5 == 3,
         on_topic=rng.uniform(0.12, 0.5) if kind == "words" else rng.uniform(0.5, 0.9),
-        words=round(between(10, 50)),
+        words=round(between(8, 40)),
         label_noise=rng.uniform(0.0, 0.6) ** 2,
         activity_spread=rng.uniform(0.8, 1.4) if seed % 4 else 0.3,
         twins=rng.uniform(0.1, 0.4) if degree > 6 and seed % 2 else 0.0,
@@ -136,7 +137,11 @@ def _generate(seed: int, recipe: _Recipe) -> Graph:
         means = rng.normal(0, spread, (count, features)).astype(np.float32)
         rows = means[community] + rng.standard_normal((nodes, features), np.float32)
     elif features:
-        authors, topics = np.repeat(np.arange(nodes), recipe.words), np.arange(features) % count
+        lengths = np.full(nodes, recipe.words)
+        if recipe.activity_spread:
+            spread = WORD_SPREAD * recipe.activity_spread
+            lengths = np.ceil(lengths * rng.lognormal(0, spread, nodes)).astype(int)
+        authors, topics = np.repeat(np.arange(nodes), lengths), np.arange(features) % count
         words = draw(authors, topics, rng.lognormal(size=features), recipe.on_topic)
         rows = indicator(authors, words, features)
     labels = recipe.classes[community]
