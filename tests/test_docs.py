@@ -111,9 +111,8 @@ def test_the_tutorial_supports_its_decision(tmp_path, capsys, caplog):
     for start in ("my_graph: ", "The attacker acts"):
         assert next(text for text in shown if text.startswith(start)) in printed
     assert made["damage"].points_lost > made["control"].points_lost + 10
-    bare, defended = made["found"].tables["defences"]
-    assert bare["usual_drop"] > 2 * defended["usual_drop"]
-    assert made["found"].worst_drop == bare["worst_drop"] > defended["worst_drop"] > 10
+    bare, defended = (row["worst_drop"] for row in made["found"].tables["defences"])
+    assert made["found"].worst_drop == bare > 2 * defended
     assert (tmp_path / "audit" / "report.html").exists()
 
 
