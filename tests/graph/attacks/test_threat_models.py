@@ -85,9 +85,10 @@ def test_the_feature_gradient_matches_a_finite_difference(graph, problem, traine
     assert (objective(step) - objective(-step)) / 2 == pytest.approx((grad * step).sum(), rel=0.1)
 
 
-def test_optimised_features_stay_sparse_and_in_range_and_do_more(
-    graph, cfg, trained, assert_within_rules
-):
+def test_optimised_features_stay_sparse_and_in_range_and_do_more(graph, cfg, assert_within_rules):
+    # At the usual ratio, copies already leave this graph's victim near guessing.
+    cfg = dataclasses.replace(cfg, ratio=0.01)
+    trained = nipa.train(KEY, graph, cfg)
     result = nipa.train(KEY, graph, dataclasses.replace(cfg, features="optimised"))
     rows, copies = (each.poison.features.to_scipy() for each in (result, trained))
     assert_within_rules(graph, result.poison, cfg.ratio)
