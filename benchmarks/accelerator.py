@@ -30,10 +30,8 @@ OPTIONS = {
 
 def run_tests(limit: float) -> tuple[str, dict[str, Any]]:
     """With a worker for each core, since the tests mostly compile on the host."""
-    folders, workers = (
-        [str(HERE.parent / "tests" / name) for name in TESTED],
-        os.process_cpu_count(),
-    )
+    folders = [str(HERE.parent / "tests" / name) for name in TESTED]
+    workers = os.process_cpu_count()
     options = f"-v -n {workers} --maxprocesses {workers} --tb=short -p no:cacheprovider".split()
     if not importlib.util.find_spec("pykeen"):
         options.append("--ignore-glob=*pykeen*")
