@@ -292,9 +292,11 @@ class Environment(struct.PyTreeNode):
         node = chosen[0]
         source, label = sources.ids[node], state.labels[node]
         given = Choices(source, sources.features[node])
-        partners = choices(0, budget.real + budget.nodes, features.partners, source, label)
         if len(chosen) == 1:
+            partners = choices(0, budget.real + budget.nodes, features.partners, source, label)
             return Options(given, partners, budget.partners(state.edits, source), unit)
-        given = Choices(source, jnp.concatenate([given.features, partners.features[chosen[1]]]))
+        # Only this partner's row: XLA would not see that the level before made the whole table.
+        partner = choices(0, 1, features.partners, source, label, chosen[1][None])
+        given = Choices(source, jnp.concatenate([given.features, partner.features[0]]))
         labels = choices(0, classes, features.labels, source, label, chosen[1])
         return Options(given, labels, budget.open_labels(state.labels, node, classes), unit)

@@ -66,7 +66,8 @@ class Features:
         """Each injected node's best first-order gain, among a sample of the partners."""
         budget, now = self.problem.budget, self.state
         stride = -(-budget.nodes * len(now.edits.degree) // MOST_PAIRS)
-        gains = now.influence.edge_gains(now.edits, now.fit, slice(budget.real, None), stride)
+        ends = slice(budget.real, None), slice(None, None, stride)
+        gains = now.influence.edge_gains(now.edits, now.fit, *ends)
         return jnp.maximum(budget.legal_gains(now.edits, gains, stride).max(axis=1), 0)
 
     @functools.cached_property
@@ -105,13 +106,13 @@ class Features:
             _squash(self.state.influence.dilution[injected]),
         )
 
-    def partners(self, source: Array, label: Array) -> Array:
-        """For linking node `source`, whose label is `label`."""
+    def partners(self, source: Array, label: Array, nodes: Array | slice = EVERY_NODE) -> Array:
+        """For linking node `source`, whose label is `label`, to each of `nodes`."""
         task, fit, influence = self.problem.task, self.state.fit, self.state.influence
         degree, adjoint, only_source = self.state.edits.degree, influence.adjoint, source[None]
         target = jax.nn.one_hot(label[None], task.num_classes, axis=0)
-        score = _after_link(fit, degree, only_source, EVERY_NODE)
-        grad = _after_link(adjoint, degree, only_source, EVERY_NODE)
+        score = _after_link(fit, degree, only_source, nodes)
+        grad = _after_link(adjoint, degree, only_source, nodes)
         predicted = softmax(score)
         predicted_now = jax.nn.softmax(fit.hop2[:, only_source], axis=0)
         # The source's influence as a training node: its residual, times the objective's gradient.
@@ -123,16 +124,18 @@ class Features:
         pull = softmax_jvp(predicted_now, now[1])
         linear = class_sum((grad - now[1]) * (target - predicted_now) - pull * (score - now[0]))
         bend = (effect - effect_now - linear) * self.problem.labelled
-        surrogate, beliefs = self.problem.surrogate, self.problem.objective.beliefs
-        moved = _after_link(fit, degree, EVERY_NODE, only_source)
-        soft_now, soft_after = (softmax(each / surrogate.temperature) for each in (fit.hop2, moved))
+        surrogate, beliefs = self.problem.surrogate, self.problem.objective.beliefs[:, nodes]
+        unmoved, dilution = fit.hop2[:, nodes], influence.dilution[nodes]
+        moved = _after_link(fit, degree, nodes, only_source)
+        soft_now, soft_after = (softmax(each / surrogate.temperature) for each in (unmoved, moved))
         correct_now, correct_after = class_sum(beliefs * soft_now), class_sum(beliefs * soft_after)
         slope = soft_now * (correct_now[None] - beliefs) / surrogate.temperature
-        partner_bend = correct_now - correct_after - class_sum(slope * (moved - fit.hop2))
+        partner_bend = correct_now - correct_after - class_sum(slope * (moved - unmoved))
         # What is lost as the fit memorises the source by the features that the partner brings.
-        novelty = surrogate.novelty[1] / ((degree + 1) * (degree[source] + 1) * surrogate.penalty)
+        degrees = (degree[nodes] + 1) * (degree[source] + 1)
+        novelty = surrogate.novelty[1, nodes] / (degrees * surrogate.penalty)
         memorised = novelty * (pull * (target - predicted_now)).sum() * self.problem.labelled
-        gain = influence.edge_gains(self.state.edits, fit, only_source)[0]
+        gain = influence.edge_gains(self.state.edits, fit, only_source, nodes)[0]
         return _table(
             _squash((gain + bend + partner_bend) / self.unit),
             _squash(gain / self.unit),
@@ -141,16 +144,16 @@ class Features:
             _squash(novelty),
             _squash(gain),
             _squash(effect - effect_now),
-            _squash(influence.dilution),
+            _squash(dilution),
             _squash((class_max(grad) - grad[label]) / 4),
             _squash((grad[label] - adjoint.hop2[label, source]) / 2),
             4 * (predicted[label] - predicted_now[label, 0]),
             2 * (correct_now - correct_after),
             correct_now,
-            fit.hop2[label] / 2,
-            2 * jax.lax.rsqrt(degree),
-            jnp.zeros(len(degree)).at[task.idx_train].set(1, mode="drop"),
-            jnp.arange(len(degree)) >= self.problem.budget.real,
+            unmoved[label] / 2,
+            2 * jax.lax.rsqrt(degree[nodes]),
+            jnp.zeros(len(degree)).at[task.idx_train].set(1, mode="drop")[nodes],
+            jnp.arange(len(degree))[nodes] >= self.problem.budget.real,
         )
 
     def labels(self, source: Array, label: Array, partner: Array) -> Array:

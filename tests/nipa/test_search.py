@@ -128,3 +128,12 @@ def test_the_synthetic_family_is_seeded_and_varied():
     homophily = [np.equal(*it.labels[it.edges.T]).mean() for it in graphs]
     assert min(degrees) < 6 and max(degrees) > 15 and min(homophily) < 0.4 < 0.6 < max(homophily)
     assert len({len(it.classes) for it in graphs}) > 4 and any(it.featureless for it in graphs)
+
+
+def test_the_label_head_is_given_the_chosen_partners_features(cfg, problem):
+    env = search.new_agent(KEY, problem, cfg).env
+    state, _ = env.step(KEY, env.reset(KEY), (2, 7, 1))
+    table = env.options(state, (2,)).candidates.features
+    for partner in (0, 150, 305):
+        given = env.options(state, (2, partner)).given.features
+        np.testing.assert_allclose(given[WIDTHS[0] :], table[partner], rtol=1e-2, atol=1e-3)

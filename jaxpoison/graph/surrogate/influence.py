@@ -66,21 +66,22 @@ class Influence(struct.PyTreeNode):
         return type(self)(self.adjoint.at(nodes), outer, inner, dilution, self.shortfall)
 
     def edge_gains(
-        self, edits: Edits, fit: Linear, sources: Array | slice, stride: int = 1
+        self,
+        edits: Edits,
+        fit: Linear,
+        sources: Array | slice,
+        partners: Array | slice = slice(None),
     ) -> Array:
-        """`[sources, nodes]`: the first-order gain from linking each source to each node.
-
-        With a `stride`, only to every so many nodes.
-        """
+        """`[sources, partners]`: the first-order gain from linking each source to each partner."""
         receiving = *self.outer, *self.inner
         sending = fit.hop1, self.adjoint.hop1, fit.hop0, self.adjoint.hop0
         own = [factor[:, sources] for factor in receiving + sending]
-        other = [factor[:, ::stride] for factor in sending + receiving]
+        other = [factor[:, partners] for factor in sending + receiving]
         if own[0].shape[1] == 1:
             # Stacking the factors for a matrix product would cost more than the product.
             both_ways = class_sum(total(a * b for a, b in zip(own, other, strict=True)))[None]
         else:
             both_ways = jnp.vstack(own).T @ jnp.vstack(other)
         scale = jax.lax.rsqrt(edits.degree + 1)
-        dilution = self.dilution[sources, None] + self.dilution[None, ::stride]
-        return scale[sources, None] * scale[None, ::stride] * both_ways + dilution
+        dilution = self.dilution[sources, None] + self.dilution[None, partners]
+        return scale[sources, None] * scale[None, partners] * both_ways + dilution
