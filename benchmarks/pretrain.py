@@ -25,7 +25,7 @@ from jaxpoison.nipa.policies import SHIPPED_DISCOUNT
 BATCH = 8
 RATIOS, FEWEST_EDGES, MOST_EDGES = (0.01, 0.05, 0.015, 0.025, 0.01), 80, 720
 UNLABELLED = 2, 5, 8  # last digits of the seeds on which the attacker sets no labels
-TEMPERATURES, PENALTIES = (0.65, 2.1), (0.7, 3.5)  # multiples of the defaults
+TEMPERATURES, PENALTIES = (0.65, 2.1), (0.7, 16)  # multiples of the defaults
 # Some episodes of a batch show what the policy does when left alone, and others explore.
 EXPLORATION = np.array([0, 0.25, 0.5, 2, 0, 0.5, 2, 1], np.float32)
 FIRST_EPSILON, LAST_EPSILON = 0.1, 0.02

@@ -41,7 +41,7 @@ def poisons(key: jax.Array, graph: jaxpoison.Graph, ratio: float) -> Iterator[tu
         result.poison.edges.astype("i"), np.searchsorted(graph.classes, result.poison.labels)
     )
     judges = Judges(context)
-    judges.judge([(plan, result.poison)])
+    judges.judge([(plan, result.poison, context.problem().smoothing)])
     yield "optimised", with_features(context, judges.best).poison
     yield "random", baselines.random(key, graph, cfg).poison
     if ratio == STEALTH_RATIO:

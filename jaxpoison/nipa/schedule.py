@@ -13,7 +13,7 @@ from jaxpoison.nipa.features import WIDTHS
 USUAL_UPDATES = 3200
 FEWEST_ROUNDS, MOST_ROUNDS = 4, 40
 # The most refining rounds, and how many in a row may fail to pay.
-WHILE_LEARNING, WITHOUT_LEARNING = (5, 2), (2, 1)
+WHILE_LEARNING, WITHOUT_LEARNING = (5, 2), (2, 2)
 FEATURES = max(WIDTHS) + 2  # numbers for each candidate
 
 

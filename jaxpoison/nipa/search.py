@@ -137,14 +137,14 @@ def _play(
         whole = _joined(played)
         # A user's reward says what is wanted, so the objective must not overrule it.
         ranking = (whole.returns, 1) if callable(cfg.reward) else _ranking(whole, starts, cfg)
-        judges.consider(whole.plans, *ranking)
+        judges.consider(whole.plans, *ranking, starts.smoothing)
     failures = 0
     for number in range(fresh, fresh + refining):
         best, half = judges.best.merit, edges - edges // 2
         bar.total = steps = steps + batch * half
         starts = refining_starts(rng, cfg, problem, judges.finalists, batch)
         played.append(last := player.play(keys[number], starts, half, epsilons[number]))
-        judges.consider(last.plans, *_ranking(last, starts, cfg))
+        judges.consider(last.plans, *_ranking(last, starts, cfg), starts.smoothing)
         failures = 0 if judges.best.merit > best + SMALLEST_GAIN else failures + 1
         if failures == patience:
             break

@@ -1,6 +1,7 @@
 """Where episodes start: from no edge at all, or from half of a good poison.
 
-The constants were chosen by the attacker's own objective on Cora-ML, Citeseer and chameleon.
+The constants were chosen by the attacker's own objective on synthetic graphs, Cora-ML, Citeseer,
+chameleon and Flickr.
 """
 
 import numpy as np
@@ -9,10 +10,14 @@ from jaxpoison.graph.attacks.problem import InjectionProblem, Smoothing, Start
 from jaxpoison.graph.attacks.selection import Finalist
 from jaxpoison.nipa.config import Config
 
-# Multiples of the config's temperature and penalty. A victim that stops early acts like one with
-# a larger penalty, and escapes a poison made for a small one. No one pair suits every graph, so
-# the judges choose.
-SMOOTHINGS = np.array([(0.88, 1.7), (1.15, 1.0), (1.2, 1.7), (0.7, 3.0)])
+# A victim that stops early acts like one with a larger penalty, and escapes a poison made for a
+# small one. How much larger depends on the graph, so the judges choose. Fresh episodes take these
+# multiples of the config's penalty in turn.
+FIRST_PENALTIES = 1.7, 1.7, 4.0, 10.0, 1.2, 2.5, 4.0, 10.0
+# A refining episode takes one of these multiples of its parent's penalty, within the limits.
+PENALTY_STEPS, PENALTY_LIMITS = (1.0, 0.55, 1.0, 2.0), (0.35, 40.0)
+# Multiples of the config's temperature, at its penalty, for fresh and for refining episodes.
+FIRST_WARMTH, WARMTHS = 1.15, (1.15, 1.15, 1.55, 1.15)
 # A larger poison can turn nodes that are further from the boundary, which a warmer softmax sees.
 USUAL_RATIO, RATIO_POWER = 0.01, 0.25
 UNLABELLED_WARMTH = 0.7  # without labels it turns mostly the nodes that it links to, at any ratio
@@ -28,6 +33,7 @@ def fresh_starts(
 ) -> Start:
     """One label on all nodes, each class in turn, with a few mixes among them."""
     budget, turns = problem.budget, np.arange(episodes)
+    smoothing = _smoothing(cfg, FIRST_WARMTH, np.resize(FIRST_PENALTIES, episodes))
     if cfg.one_label_starts and cfg.picks_labels:
         order = problem.labels_by_size()
         rows = list(np.asarray(problem.first_labels)[order])
@@ -35,13 +41,12 @@ def fresh_starts(
             mix = np.resize(order[:count], budget.nodes)
             if not any((mix == row).all() for row in rows):
                 rows.insert(place, mix)
-        laps, places = np.divmod(turns, len(rows))
-        return problem.fresh_starts(np.stack(rows)[places], _smoothings(cfg, laps))
+        return problem.fresh_starts(np.stack(rows)[turns % len(rows)], smoothing)
     if budget.label_pool is None:
         labels = rng.integers(problem.task.num_classes, size=(episodes, budget.nodes))
     else:
         labels = rng.permuted(np.tile(budget.label_pool, (episodes, 1)), axis=1)
-    return problem.fresh_starts(labels, _smoothings(cfg, turns))
+    return problem.fresh_starts(labels, smoothing)
 
 
 def refining_starts(
@@ -51,24 +56,27 @@ def refining_starts(
     finalists: list[Finalist],
     episodes: int,
 ) -> Start:
-    """The best finalists, at each temperature, without the older half of their edges.
+    """The best finalists, at several penalties, without the older half of their edges.
 
     Those were placed without knowing of the later ones, so they are the likeliest to be improved.
     """
     best = sorted(finalists, key=lambda each: -each.merit)
     turns, edges = np.arange(episodes), problem.budget.edges
-    parents = [best[turn // len(SMOOTHINGS) % len(best)].plan for turn in turns]
-    labels = np.stack([plan.labels for plan in parents])
-    starts = problem.fresh_starts(labels, _smoothings(cfg, turns))
-    for log, plan in zip(starts.plan.edges, parents, strict=True):
+    parents = [best[turn // len(PENALTY_STEPS) % len(best)] for turn in turns]
+    labels = np.stack([parent.plan.labels for parent in parents])
+    penalties = np.array([parent.smoothing.penalty for parent in parents])
+    penalties *= np.resize(PENALTY_STEPS, episodes) / float(problem.surrogate.penalty)
+    smoothing = _smoothing(cfg, np.resize(WARMTHS, episodes), penalties.clip(*PENALTY_LIMITS))
+    starts = problem.fresh_starts(labels, smoothing)
+    for log, (plan, *_) in zip(starts.plan.edges, parents, strict=True):
         youngest = np.argsort(-rng.normal(np.arange(edges), AGE_NOISE * edges))[: edges // 2]
         log[: len(youngest)] = plan.edges[np.sort(youngest)]
     return starts
 
 
-def _smoothings(cfg: Config, turns: np.ndarray) -> Smoothing:
+def _smoothing(cfg: Config, warmth: np.ndarray | float, penalty: np.ndarray) -> Smoothing:
     if not cfg.refine:
         return Smoothing(1, 1)
-    temperature, penalty = SMOOTHINGS[turns % len(SMOOTHINGS)].T
-    warmth = max(cfg.ratio / USUAL_RATIO, 1) ** RATIO_POWER if cfg.labelled else UNLABELLED_WARMTH
-    return Smoothing(warmth * temperature, penalty)
+    usual = max(cfg.ratio / USUAL_RATIO, 1) ** RATIO_POWER if cfg.labelled else UNLABELLED_WARMTH
+    # A larger penalty shrinks the scores, which a colder softmax makes up for.
+    return Smoothing(usual * warmth / np.sqrt(penalty), penalty)

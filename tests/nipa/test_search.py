@@ -8,8 +8,8 @@ from scipy.special import softmax
 
 import jaxpoison
 from jaxpoison import InputError, gcn, nipa
-from jaxpoison.graph.attacks import selection
-from jaxpoison.graph.attacks.problem import Plan
+from jaxpoison.graph.attacks import grouped_search, selection
+from jaxpoison.graph.attacks.problem import Plan, Smoothing
 from jaxpoison.graph.surrogate.objective import Objective
 from jaxpoison.nipa import policies, search, starts
 from jaxpoison.nipa.features import WIDTHS
@@ -47,7 +47,7 @@ def test_it_stops_when_rounds_no_longer_pay(graph, cfg, monkeypatch, gain, round
 
 def test_refining_keeps_mostly_the_younger_half(cfg, problem, trained):
     plan = Plan(trained.poison.edges, trained.poison.labels)
-    finalists = [selection.Finalist(plan, trained.poison, 0.5, 0.5)]
+    finalists = [selection.Finalist(plan, trained.poison, 0.5, 0.5, problem.smoothing)]
     made = starts.refining_starts(np.random.default_rng(0), cfg, problem, finalists, 4)
     places, half = {tuple(edge): n for n, edge in enumerate(plan.edges)}, len(plan.edges) // 2
     for log in made.plan.edges:
@@ -67,7 +67,7 @@ def test_a_poison_that_fits_one_width_loses(context, problem, monkeypatch, own, 
     monkeypatch.setattr(type(context), "problem", lambda _: problem)
     cfg = dataclasses.replace(context.cfg, model=gcn.Config(hidden=own))
     judges = selection.Judges(dataclasses.replace(context, cfg=cfg))
-    judges.judge([(None, name) for name in ("weak", "fitted", "sound")])
+    judges.judge([(None, name, None) for name in ("weak", "fitted", "sound")])
     assert (judges.best.poison, judges.best.objective) == ("sound", 0.45)
 
 
@@ -76,6 +76,24 @@ def test_starts_hold_single_labels_and_mixes(cfg, problem):
     assert [len(set(row)) for row in made.plan.labels] == [1, 3, 1, 2, 1, 1]
     # The sixth repeats the first's labels, so it must differ in another way.
     assert made.smoothing.penalty[5] != made.smoothing.penalty[0]
+
+
+def test_refining_moves_the_penalty_from_the_parents(context, cfg, problem, trained):
+    plans = Plan(np.stack([trained.poison.edges] * 2), np.stack([trained.poison.labels] * 2))
+    plans.labels[1, 0] = (plans.labels[1, 0] + 1) % 3
+    judges, usual = selection.Judges(context), float(problem.surrogate.penalty)
+    judges.consider(plans, np.array([0, 1]), 1, Smoothing(0.2, usual * np.array([1, 30])))
+    made = starts.refining_starts(np.random.default_rng(0), cfg, problem, judges.finalists, 4)
+    np.testing.assert_allclose(made.smoothing.penalty / usual, [30, 16.5, 30, 40], rtol=1e-5)
+
+
+def test_a_long_grouped_episode_spends_its_budget_in_fewer_refits(graph, cfg, monkeypatch):
+    refits, advance = [], grouped_search._advance
+    monkeypatch.setattr(grouped_search, "_advance", lambda *it: refits.append(1) or advance(*it))
+    long = dataclasses.replace(cfg, ratio=0.2, mean_degree=40, search="grouped", finalists=1)
+    poison = jaxpoison.baselines.greedy(KEY, graph, long).poison
+    assert len(np.unique(poison.edges, axis=0)) == 2400
+    assert len(refits) == grouped_search.MOST_REFITS
 
 
 def test_ranking_drops_repeats_but_not_ties():

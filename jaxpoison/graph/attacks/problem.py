@@ -67,8 +67,8 @@ class InjectionProblem(struct.PyTreeNode):
         own *= np.float32(self.smoothing)[:, None]
         return Start(Plan(blank.astype(np.int32), np.asarray(labels, np.int32)), Smoothing(*own))
 
-    def seen_by(self, episode: "Start | SearchState") -> Self:
-        """With the episode's own smoothing."""
+    def seen_by(self, episode: Any) -> Self:
+        """With the `smoothing` of an episode's start, state or finalist."""
         return self.replace(surrogate=self.surrogate.replace(**episode.smoothing._asdict()))
 
     def labels_by_size(self) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import operator
 from typing import NamedTuple
 
 import jax
@@ -11,7 +12,7 @@ from jaxpoison._utils.rates import is_optax
 from jaxpoison.graph.attacks.context import AttackContext
 from jaxpoison.graph.attacks.feature_search import optimised_rows
 from jaxpoison.graph.attacks.perturbation import Injection, inject
-from jaxpoison.graph.attacks.problem import Plan
+from jaxpoison.graph.attacks.problem import Plan, Smoothing
 from jaxpoison.graph.data.graph import SparseRows
 from jaxpoison.graph.models.gcn import TwoLayers
 from jaxpoison.graph.models.padding import Shapes
@@ -23,8 +24,8 @@ JUDGES = 3  # fresh models for each finalist: enough to even out one unlucky see
 SHORT_EPOCHS, SHORT_RATE = 0.35, 1.5
 # A poison that misleads a narrow model may leave a wide one unharmed, and the other way round.
 NARROW, WIDE = 16, 256
-# A wide model that escapes does so by validating best within this share of the epochs.
-WIDE_EPOCHS = 0.08
+# A wide model learns fast, and as a rule validates best within this share of the epochs.
+WIDE_EPOCHS = 0.15
 # Of the damage, the other width may lose this share before it counts against a poison.
 TOLERATED_SHARE = 0.25
 
@@ -36,6 +37,7 @@ class Finalist(NamedTuple):
     poison: Injection
     objective: float  # an error rate, under the attacker's own model
     merit: float  # the same, less most of any shortfall at the other width
+    smoothing: Smoothing  # of the surrogate that found it
 
 
 class Judges:
@@ -52,18 +54,26 @@ class Judges:
     def best(self) -> Finalist:
         return max(self.finalists, key=lambda each: each.merit)
 
-    def consider(self, plans: Plan, scores: np.ndarray, most: int) -> None:
-        """Judge the `most` best of `plans`, by the surrogate's `scores`."""
-        order = rank_plans(plans, scores)[:most]
-        chosen = (Plan(plans.edges[index], plans.labels[index]) for index in order)
-        self.judge([(plan, self._context.poison(plan)) for plan in chosen])
+    def consider(
+        self, plans: Plan, scores: np.ndarray, most: int, smoothing: Smoothing | None = None
+    ) -> None:
+        """Judge the `most` best of `plans`, by the `scores` of a surrogate with that smoothing."""
+        smoothing = smoothing or self._context.problem().smoothing
+        every, candidates = (
+            (plans, Smoothing(*(np.resize(it, len(scores)) for it in smoothing))),
+            [],
+        )
+        for index in rank_plans(plans, scores)[:most]:
+            plan, own = jax.tree.map(operator.itemgetter(index), every)
+            candidates.append((plan, self._context.poison(plan), own))
+        self.judge(candidates)
 
-    def judge(self, candidates: list[tuple[Plan, Injection]]) -> None:
+    def judge(self, candidates: list[tuple[Plan, Injection, Smoothing]]) -> None:
         cfg = self._context.cfg
         own, other = _judge_models(cfg.model) if cfg.finalists > 1 else (cfg.model, None)
-        errors = [self._error_rate(poison, own, JUDGES) for _, poison in candidates]
+        errors = [self._error_rate(poison, own, JUDGES) for _, poison, _ in candidates]
         for index in np.argsort(errors)[::-1]:
-            (plan, poison), merit = candidates[index], errors[index]
+            (plan, poison, smoothing), merit = candidates[index], errors[index]
             # The other width only ever lowers the merit, so it is asked only of a would-be leader.
             if other and (not self.finalists or merit > self.best.merit):
                 # Wide models differ little from seed to seed.
@@ -71,7 +81,7 @@ class Judges:
                 shortfall = merit - self._error_rate(poison, other, seeds)
                 damage = max(merit - self._context.clean_error, 0)
                 merit -= max(shortfall - TOLERATED_SHARE * damage, 0)
-            self.finalists.append(Finalist(plan, poison, errors[index], merit))
+            self.finalists.append(Finalist(plan, poison, errors[index], merit, smoothing))
 
     def _error_rate(self, poison: Injection, model: VictimSpec, seeds: int) -> float:
         context, keys = self._context, jax.random.split(self._context.judge_key, seeds)
@@ -96,9 +106,10 @@ def with_features(context: AttackContext, best: Finalist) -> Finalist:
     """`best` with optimised features, if they are wanted and do better."""
     if context.cfg.features != "optimised" or context.graph.featureless:
         return best
-    judges, drafts = Judges(context), optimised_rows(context, context.problem(), best.plan)
+    judges, problem = Judges(context), context.problem().seen_by(best)
+    drafts = map(SparseRows.of, optimised_rows(context, problem, best.plan))
     judges.finalists.append(best)
-    judges.judge([(best.plan, best.poison.replace(features=SparseRows.of(it))) for it in drafts])
+    judges.judge([(best.plan, best.poison.replace(features=it), best.smoothing) for it in drafts])
     return judges.best
 
 
