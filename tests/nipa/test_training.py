@@ -36,7 +36,8 @@ def test_it_beats_random_on_fresh_victims(graph, cfg, trained, assert_repeats):
 
 
 def test_the_gain_comes_from_learning(graph, cfg):
-    scratch = dataclasses.replace(cfg, pretrained=False, refine=False)
+    # This key's untrained network is a lucky one, so a shorter training may only tie with it.
+    scratch = dataclasses.replace(cfg, episodes=192, pretrained=False, refine=False)
     frozen = dataclasses.replace(scratch, learning=hdqn.Config(learning_rate=0.0))
     learned, untrained = (nipa.train(KEY, graph, it).history.objective for it in (scratch, frozen))
     assert learned[-8:].min() > untrained.max() and learned[-8:].mean() > untrained.mean() + 0.1
