@@ -59,10 +59,8 @@ class Judges:
     ) -> None:
         """Judge the `most` best of `plans`, by the `scores` of a surrogate with that smoothing."""
         smoothing = smoothing or self._context.problem().smoothing
-        every, candidates = (
-            (plans, Smoothing(*(np.resize(it, len(scores)) for it in smoothing))),
-            [],
-        )
+        every = plans, Smoothing(*(np.resize(it, len(scores)) for it in smoothing))
+        candidates = []
         for index in rank_plans(plans, scores)[:most]:
             plan, own = jax.tree.map(operator.itemgetter(index), every)
             candidates.append((plan, self._context.poison(plan), own))
