@@ -23,7 +23,8 @@ def main(
     data: tuple[str, ...] = GRAPHS, ratio: float = 0.01, rounds: int = 3, seed: int = 0
 ) -> None:
     """Score, both ways, episodes of the shipped policy whose exploration runs from 0 to 1."""
-    key, cfg = jax.random.key(seed), nipa.Config(ratio=ratio, search="exact")
+    # Without refining, all episodes share one penalty, so their objectives compare.
+    key, cfg = jax.random.key(seed), nipa.Config(ratio=ratio, search="exact", refine=False)
     rng = np.random.default_rng(seed)
     for name in data:
         context = AttackContext.of(key, graph := load(name, seed), cfg)

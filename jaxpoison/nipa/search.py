@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 import jax
 import numpy as np
 from jax import Array
+from scipy.stats import rankdata
 from tqdm import tqdm
 
 from jaxpoison import hdqn
@@ -135,8 +136,9 @@ def _play(
         judges.finalists.append(earlier)
     else:
         whole = _joined(played)
+        scores = scores_by_place(whole.objective, starts.smoothing.penalty)
         # A user's reward says what is wanted, so the objective must not overrule it.
-        ranking = (whole.returns, 1) if callable(cfg.reward) else _ranking(whole, starts, cfg)
+        ranking = (whole.returns, 1) if callable(cfg.reward) else (scores, cfg.finalists)
         judges.consider(whole.plans, *ranking, starts.smoothing)
     failures = 0
     for number in range(fresh, fresh + refining):
@@ -144,18 +146,25 @@ def _play(
         bar.total = steps = steps + batch * half
         starts = refining_starts(rng, cfg, problem, judges.finalists, batch)
         played.append(last := player.play(keys[number], starts, half, epsilons[number]))
-        judges.consider(last.plans, *_ranking(last, starts, cfg), starts.smoothing)
+        scores = scores_by_place(last.objective, starts.smoothing.penalty)
+        judges.consider(last.plans, scores, cfg.finalists, starts.smoothing)
         failures = 0 if judges.best.merit > best + SMALLEST_GAIN else failures + 1
         if failures == patience:
             break
     return Found(judges.best, player.policy, _joined(played), steps, player.seconds)
 
 
-def _ranking(played: Episodes, starts: Start, cfg: Config) -> tuple[np.ndarray, int]:
-    """Scores and how many to judge. An objective is comparable only to those of its own penalty."""
-    kinds = np.unique(starts.smoothing.penalty, return_inverse=True)[1]
-    means = np.bincount(kinds, played.objective) / np.bincount(kinds)
-    return played.objective - means[kinds], cfg.finalists
+def scores_by_place(objective: np.ndarray, penalties: np.ndarray) -> np.ndarray:
+    """Scores that put each penalty's best episode first, then each one's second best, and so on.
+
+    An objective is comparable only to those of its own penalty. Among equal places, the penalty
+    that was played first leads, since the starts come in order of promise.
+    """
+    places = np.zeros(len(objective))
+    for turn, penalty in enumerate(dict.fromkeys(penalties)):
+        own = penalties == penalty
+        places[own] = rankdata(-objective[own], "min") + turn / len(objective)
+    return -places
 
 
 def _joined(played: list[Episodes]) -> Episodes:

@@ -12,8 +12,9 @@ from jaxpoison.nipa.config import Config
 
 # A victim that stops early acts like one with a larger penalty, and escapes a poison made for a
 # small one. How much larger depends on the graph, so the judges choose. Fresh episodes take these
-# multiples of the config's penalty in turn.
-FIRST_PENALTIES = 1.7, 1.7, 4.0, 10.0, 1.2, 2.5, 4.0, 10.0
+# multiples of the config's penalty in turn. The large ones fall on the mixes, so that each of the
+# largest classes gets a usual one.
+FIRST_PENALTIES = 1.7, 1.7, 2.2, 5.0, 1.4, 10.0, 1.4, 3.5
 # A refining episode takes one of these multiples of its parent's penalty, within the limits.
 PENALTY_STEPS, PENALTY_LIMITS = (1.0, 0.55, 1.0, 2.0), (0.35, 40.0)
 # Multiples of the config's temperature, at its penalty, for fresh and for refining episodes.

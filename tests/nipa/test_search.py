@@ -102,6 +102,12 @@ def test_ranking_drops_repeats_but_not_ties():
     assert selection.rank_plans(plans, np.array([2, 2, 2, 3, 1])).tolist() == [3, 4, 0, 1]
 
 
+def test_episodes_are_ranked_only_against_those_of_their_own_penalty():
+    objective, penalties = np.array([0.3, 0.4, 0.9, 0.1, 0.8]), np.array([2, 2, 1, 5, 1])
+    scores = search.scores_by_place(objective, penalties)
+    assert np.argsort(-scores).tolist() == [1, 2, 3, 0, 4] and len(set(scores)) == 5
+
+
 def test_beliefs_undo_a_models_scale_and_lean():
     graph = jaxpoison.datasets.synthetic(nodes=20_000, classes=3, features=10)
     truth, rng = np.eye(3)[:, graph.labels], np.random.default_rng(0)

@@ -24,8 +24,9 @@ JUDGES = 3  # fresh models for each finalist: enough to even out one unlucky see
 SHORT_EPOCHS, SHORT_RATE = 0.35, 1.5
 # A poison that misleads a narrow model may leave a wide one unharmed, and the other way round.
 NARROW, WIDE = 16, 256
-# A wide model learns fast, and as a rule validates best within this share of the epochs.
-WIDE_EPOCHS = 0.1
+# A wide model learns fast, and as a rule validates best within this share of the epochs. It keeps
+# its rate, since a faster one shrugs off poisons that harm the real one.
+WIDE_EPOCHS = 0.12
 # Of the damage, the other width may lose this share before it counts against a poison.
 TOLERATED_SHARE = 0.25
 
@@ -97,7 +98,7 @@ def _judge_models(model: VictimSpec) -> tuple[VictimSpec, TwoLayers | None]:
     if model.hidden > math.sqrt(NARROW * WIDE):
         return own, dataclasses.replace(own, hidden=NARROW)
     epochs = math.ceil(WIDE_EPOCHS * model.epochs)
-    return own, dataclasses.replace(own, hidden=WIDE, epochs=epochs)
+    return own, dataclasses.replace(model, hidden=WIDE, epochs=epochs)
 
 
 def with_features(context: AttackContext, best: Finalist) -> Finalist:
