@@ -15,6 +15,8 @@ from jaxpoison.nipa.config import Config
 # multiples of the config's penalty in turn. The large ones fall on the mixes, so that each of the
 # largest classes gets a usual one.
 FIRST_PENALTIES = 1.7, 1.7, 2.2, 5.0, 1.4, 10.0, 1.4, 3.5
+# Two classes give few starts, so there is room to try each of them at a large penalty too.
+TWO_CLASS_PENALTIES = 1.7, 1.7, 4.0, 10.0, 1.2, 2.5, 4.0, 10.0
 # A refining episode takes one of these multiples of its parent's penalty, within the limits.
 PENALTY_STEPS, PENALTY_LIMITS = (1.0, 0.55, 1.0, 2.0), (0.35, 40.0)
 # Multiples of the config's temperature, at its penalty, for fresh and for refining episodes.
@@ -34,7 +36,8 @@ def fresh_starts(
 ) -> Start:
     """One label on all nodes, each class in turn, with a few mixes among them."""
     budget, turns = problem.budget, np.arange(episodes)
-    smoothing = _smoothing(cfg, FIRST_WARMTH, np.resize(FIRST_PENALTIES, episodes))
+    penalties = TWO_CLASS_PENALTIES if problem.task.num_classes == 2 else FIRST_PENALTIES
+    smoothing = _smoothing(cfg, FIRST_WARMTH, np.resize(penalties, episodes))
     if cfg.one_label_starts and cfg.picks_labels:
         order = problem.labels_by_size()
         rows = list(np.asarray(problem.first_labels)[order])
