@@ -15,7 +15,7 @@ from jaxpoison._utils.rates import is_optax
 from jaxpoison._utils.seeding import host_rng
 from jaxpoison._utils.sharding import to_host
 from jaxpoison.graph.attacks.context import AttackContext
-from jaxpoison.graph.attacks.problem import InjectionProblem, Start
+from jaxpoison.graph.attacks.problem import InjectionProblem
 from jaxpoison.graph.attacks.selection import Finalist, Judges, with_features
 from jaxpoison.hdqn.network import Policy, chosen_network, first_policy
 from jaxpoison.nipa.coarsening import coarsened_attack
