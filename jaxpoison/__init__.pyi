@@ -2,9 +2,11 @@ from . import audit as audit
 from . import baselines as baselines
 from . import datasets as datasets
 from . import defences as defences
+from . import edges as edges
 from . import gcn as gcn
 from . import hdqn as hdqn
 from . import kg as kg
+from . import labels as labels
 from . import models as models
 from . import nipa as nipa
 from . import rata as rata
@@ -15,7 +17,10 @@ from .base import Effect as Effect
 from .base import Perturbation as Perturbation
 from .base import ThreatModel as ThreatModel
 from .evaluation import evaluate as evaluate
+from .flips.config import FlipConfig as FlipConfig
+from .flips.result import FlipResult as FlipResult
 from .graph.attacks.config import AttackConfig as AttackConfig
+from .graph.attacks.config import AttackerConfig as AttackerConfig
 from .graph.attacks.perturbation import AttackResult as AttackResult
 from .graph.attacks.perturbation import GraphPerturbation as GraphPerturbation
 from .graph.attacks.perturbation import Injection as Injection
@@ -34,8 +39,10 @@ from .graph.models.custom import Classifier as Classifier
 from .graph.models.trained import TrainedClassifier as TrainedClassifier
 from .graph.models.trained import fit as fit
 from .graph.models.victim import Defended as Defended
+from .graph.models.victim import Trained as Trained
 from .graph.statistics import Statistics as Statistics
 from .graph.statistics import statistics as statistics
+from .graph.target_report import evaluate_targets as evaluate_targets
 from .hdqn.network import load_policy as load_policy
 from .hdqn.network import save_policy as save_policy
 from .io.graph.node_tables import from_frames as from_frames

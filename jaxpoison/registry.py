@@ -54,6 +54,9 @@ class Attack(Entry):
         variants: further extra attacks for the audit, as a description and config fields by name.
         changes: what it may do, if that is not what its config's `threat_model` says.
         in_paper: `reproduce` runs it in its paper's tables.
+        control: the name of the random attack with the same budget, beside which the command line
+            shows it. None is the audit's control for its kind of data.
+        learns: it takes `episodes`, even if it has no `replay`.
     """
 
     description: str = ""
@@ -64,6 +67,8 @@ class Attack(Entry):
     variants: Mapping[str, tuple[str, Mapping[str, Any]]] = dataclasses.field(default_factory=dict)
     changes: tuple[str, ...] = ()
     in_paper: bool = False
+    control: str | None = None
+    learns: bool = False
 
     def configured(self, settings: Mapping[str, Any], paper: bool = False) -> Any:
         """Build the attack's config.
@@ -176,6 +181,25 @@ def with_role(role: str, data: Wing) -> Attack:
     return next(entry for entry in entries(Attack, data).values() if entry.audit == role)
 
 
+def control_of(entry: Attack) -> Attack | None:
+    """None for an attack that is itself the control."""
+    control = get(Attack, entry.control) if entry.control else with_role("control", entry.data)
+    return None if control is entry else control
+
+
+def _flips(threat: str, *methods: str) -> list[Attack]:
+    """The strongest under the threat's own name, and each method under a longer one."""
+    shared: Any = {"config": f"jaxpoison.{threat}:Config", "control": f"{threat}-random"}
+    functions = {threat: "attack", f"{threat}-agent": "train"}
+    functions |= {f"{threat}-{method}": method for method in methods}
+    return [
+        Attack(
+            name, "graph", f"jaxpoison.{threat}:{it}", audit=None, learns=it == "train", **shared
+        )
+        for name, it in functions.items()
+    ]
+
+
 def _attack(name: str, data: Wing, code: str, description: str = "", **rest: Any) -> Attack:
     rest = {"audit": "extra" if description else None, "in_paper": True} | rest
     return Attack(name, data, f"jaxpoison.{code}", description, **rest)
@@ -207,6 +231,8 @@ register(
     _attack("preferential", "graph", "baselines:preferential"),
     _attack("fga", "graph", "baselines:fga"),
     _attack("greedy", "graph", "baselines:greedy"),
+    *_flips("edges", "greedy", "dice", "random"),
+    *_flips("labels", "greedy", "random"),
     _attack("rata", "facts", "rata:train", _RATA_DOES, audit="main", **_RATA),
     _attack("direct-add", "facts", "baselines:direct_add", "five facts by a gradient, at any risk"),
     _attack("criage", "facts", "baselines:criage", settings={"model": "distmult"}),

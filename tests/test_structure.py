@@ -14,9 +14,10 @@ from jaxpoison import registry
 PACKAGE = Path(jaxpoison.__file__).parent
 # A layer may import only those to its right. Names that a bar joins import none of each other.
 LAYERS = {
-    "jaxpoison": "__main__ cli reproduce audit evaluation|datasets|baselines|defences|gcn|models "
-    "io nipa|rata graph|kg hdqn base|registry _utils",
-    "jaxpoison.graph": "evaluation|statistics attacks defences surrogate models ops data",
+    "jaxpoison": "__main__ cli reproduce audit evaluation|datasets|baselines|defences|gcn|models"
+    "|edges|labels io nipa|rata|flips graph|kg hdqn base|registry _utils",
+    "jaxpoison.graph": "evaluation|statistics|target_report attacks defences surrogate models ops"
+    " data",
     "jaxpoison.kg": "evaluation attacks defences surrogate models data",
 }
 

@@ -1,7 +1,7 @@
 """Pooling detectors to find the likeliest poison, and scoring them where the truth is known."""
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 from scipy.stats import rankdata
@@ -9,10 +9,15 @@ from scipy.stats import rankdata
 from jaxpoison._utils.errors import require
 from jaxpoison.audit.backend import Row
 from jaxpoison.graph.data.convert import as_graph
+from jaxpoison.graph.data.graph import Graph
 from jaxpoison.graph.defences import detectors as node_detectors
+from jaxpoison.graph.defences import flip_detectors
 from jaxpoison.kg.data.graph import KnowledgeGraph
 from jaxpoison.kg.defences import detectors as fact_detectors
 
+Items = Literal["nodes", "edges", "labels"]
+# Each detector's scores, and a function from the items' numbers to their names.
+Scanned = tuple[dict[str, np.ndarray], Callable[[np.ndarray], list[Row]]]
 # Real data is full of hubs and long rows. A training label that nothing bears out says far more.
 WEIGHTS = {"degree": 0.3, "feature_length": 0.3, "feature_count": 0.3, "label_disagreement": 2.0}
 
@@ -59,8 +64,8 @@ def surprise(scores: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
     return surprises
 
 
-def scan(data: Any, top: int | None = None) -> list[Row]:
-    """Rank nodes, or training facts, by how much they look like poison.
+def scan(data: Any, top: int | None = None, of: Items | None = None) -> list[Row]:
+    """Rank nodes, edges, labels or training facts by how much they look like poison.
 
     Labels and facts that loading held out are checked too, since the data gave them for training.
     Clean data has top suspects too: a scan ranks, and does not judge.
@@ -68,6 +73,7 @@ def scan(data: Any, top: int | None = None) -> list[Row]:
     Args:
         data: a graph or a knowledge graph.
         top: how many to return; None for all.
+        of: what to rank in a graph: "nodes", unless given; "edges"; or training "labels".
 
     Returns:
         A dict for each, from the most suspect down: its name, each detector's score, the `reason`
@@ -79,27 +85,59 @@ def scan(data: Any, top: int | None = None) -> list[Row]:
         ['node', 'label', 'score', 'reason']
     """
     require(top is None or top >= 1, f"top must be at least 1, not {top}")
-    on_facts = isinstance(data, KnowledgeGraph)
-    if on_facts:
-        scores = fact_detectors.suspicion(data := _rejoined(data))
+    choices = get_args(Items)
+    require(of in (None, *choices), f"of must be one of {', '.join(choices)}, not {of!r}")
+    if isinstance(data, KnowledgeGraph):
+        require(of is None, f"a knowledge graph has facts to rank, not {of}")
+        scores, names = _facts(data)
     else:
-        scores = node_detectors.suspicion(data := as_graph(data), every_label=True)
+        graph = as_graph(data)
+        scores, names = _edges(graph) if of == "edges" else _nodes(graph, of == "labels")
     surprises = np.array(list(surprise(scores).values()))
     total, reasons = surprises.sum(axis=0), list(scores)
     strongest = np.where(np.isnan(np.stack([*scores.values()])), -1, surprises).argmax(axis=0)
     order = np.argsort(-total, kind="stable")[:top]
-    if on_facts:
-        headings, names = ("head", "relation", "tail"), data.names(data.train[order])
-    else:
-        ids, labels = data.node_ids, data.label_names
-        headings = ("node", "label")  # type: ignore[assignment]
-        names = [(str(ids[i]), "" if labels[i] is None else str(labels[i])) for i in order]
     return [
-        dict(zip(headings, name, strict=True))
+        name
         | {"score": float(total[i]), "reason": reasons[strongest[i]]}
         | {k: None if np.isnan(values[i]) else float(values[i]) for k, values in scores.items()}
-        for i, name in zip(order, names, strict=True)
+        for i, name in zip(order, names(order), strict=True)
     ]
+
+
+def _facts(kg: KnowledgeGraph) -> Scanned:
+    def names(order: np.ndarray) -> list[Row]:
+        headings = "head", "relation", "tail"
+        return [dict(zip(headings, fact, strict=True)) for fact in kg.names(kg.train[order])]
+
+    return fact_detectors.suspicion(kg := _rejoined(kg)), names
+
+
+def _nodes(graph: Graph, only_labels: bool) -> Scanned:
+    ids, labels, nodes = graph.node_ids, graph.label_names, np.arange(graph.num_nodes)
+    if only_labels:
+        scores = flip_detectors.label_suspicion(graph)
+        nodes = nodes[~np.isnan(scores["label_disagreement"])]
+    else:
+        scores = node_detectors.suspicion(graph, every_label=True)
+
+    def names(order: np.ndarray) -> list[Row]:
+        return [
+            {"node": str(ids[i]), "label": "" if labels[i] is None else str(labels[i])}
+            for i in nodes[order]
+        ]
+
+    return {name: values[nodes] for name, values in scores.items()}, names
+
+
+def _edges(graph: Graph) -> Scanned:
+    require(graph.num_edges, "the graph has no edge to rank")
+    ids = graph.node_ids
+
+    def names(order: np.ndarray) -> list[Row]:
+        return [{"node": str(ids[a]), "partner": str(ids[b])} for a, b in graph.edges[order]]
+
+    return flip_detectors.edge_suspicion(graph), names
 
 
 def _rejoined(kg: KnowledgeGraph) -> KnowledgeGraph:

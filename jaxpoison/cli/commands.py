@@ -48,7 +48,7 @@ def run_scan(args: Scan) -> None:
     require(top >= 1, f"top must be at least 1, not {top}")
     require(not (out and out.exists()), f"{out} already exists; choose another --out")
     data = datasets.load(args.data, args.seed, **vars(args.columns))
-    rows = audit.scan(data, None if out else top)
+    rows = audit.scan(data, None if out else top, args.of)
     if out:
         write_whole(out, lambda path: write_sheet(rows, path))
     names = [*rows[0]][: [*rows[0]].index("reason") + 1]

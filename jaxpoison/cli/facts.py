@@ -26,6 +26,7 @@ READINGS = ("scores", "raw_ranks", "filtered_ranks")
 class FactRun:
     kind, source = kg.KnowledgeGraph, staticmethod(datasets.for_facts)
     wrong_kind = "{data} is a graph of labelled nodes, not a knowledge graph; try nipa"
+    NEED_DATA = ()
 
     def __init__(self, options: dict[str, Any], replays: bool) -> None:
         self.seeds = options.get("seeds", SEEDS)
@@ -40,6 +41,9 @@ class FactRun:
         self.settings |= {"training": kg.Training(dim=options.get("dim"))}
         if "model" in options:
             self.settings["model"] = registry.get(registry.Model, options["model"]).load()()
+
+    def completed(self, key: Array, data: Any) -> dict[str, Any]:
+        return self.settings
 
     def checked_files(self, key: Array, data: Any, cfg: Any) -> list[str]:
         if not cfg.draws_targets:

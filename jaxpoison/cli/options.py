@@ -24,6 +24,15 @@ def _one_of(kind: Any, data: registry.Wing | None = None) -> Any:
 class GraphOptions:
     """For attacks on a graph."""
 
+    flips: Annotated[str | None, tyro.conf.arg(metavar="COUNT|PERCENT")] = None
+    """How many edges or training labels to flip, as in 20 or 5%; with --targets, a count for each.
+    5% unless given, or 2 for each target."""
+    target_class: str | None = None
+    """Send the targets to this class, not just to any wrong one."""
+    controls: Annotated[str | None, tyro.conf.arg(metavar="FILE")] = None
+    """A file of the ids of the only nodes that the attacker may touch."""
+    stage: Literal["training", "test"] | None = None
+    """Poison before training, unless given; or train one GCN, and then change the graph."""
     ratio: float | None = None
     """Injected nodes as a share of the real ones; 0.01 unless given."""
     features: Literal["copies", "literal", "optimised"] | None = None
@@ -49,8 +58,6 @@ class FactOptions:
     """The victim; transe unless given, or distmult for criage."""
     dim: int | None = None
     """Numbers for each entity; 192 unless given, or 64 for transr."""
-    targets: Annotated[str | None, tyro.conf.arg(metavar="COUNT|FILE")] = None
-    """How many test facts to draw (100 unless given), or a file of facts by name."""
     plausibility: Literal["high", "low"] | None = None
     """Draw from the 500 most plausible, unless given, or the 500 least."""
     goal: Literal["sink", "raise"] | None = None
@@ -111,7 +118,8 @@ class Attack:
     """Poison the data, and compare models trained from scratch with and without the poison."""
 
     method: tyro.conf.Positional[Annotated[str, _one_of(registry.Attack)]]
-    """The attack. nipa-wo is NIPA with random labels."""
+    """The attack. nipa injects nodes, and nipa-wo does so with random labels. edges and labels flip
+    what the graph has. rata adds facts."""
     data: tyro.conf.Positional[str] = "synthetic"
     """A graph: a folder with nodes.csv and edges.csv or in OGB's or MUSAE's layout, an .npz file,
     cora_ml, citeseer, cora, pubmed or polblogs. A knowledge graph: a table, JSON Lines, N-Triples
@@ -122,6 +130,9 @@ class Attack:
     """The folder for the poisoned data and result.json. If a run stops, repeat it to resume."""
     seed: int = 0
     """Draws the split (unless the data has one), the targets, the attack and the victims."""
+    targets: Annotated[str | None, tyro.conf.arg(metavar="FILE|COUNT")] = None
+    """In a graph: a file of the ids of the nodes to misclassify. In a knowledge graph: a file of
+    facts by name, or how many test facts to draw (100 unless given)."""
     episodes: int | None = None
     """Training episodes: nipa's in all, chosen from the data unless given; rata's for each target,
     100 unless given."""
@@ -174,11 +185,13 @@ class Audit:
 
 @dataclasses.dataclass(frozen=True)
 class Scan:
-    """Rank the nodes, or the training facts, by how much they look like poison."""
+    """Rank nodes, edges, labels or training facts by how much they look like poison."""
 
     data: tyro.conf.Positional[str]
     """A graph or a knowledge graph, as for attack."""
     _: dataclasses.KW_ONLY
+    of: Literal["nodes", "edges", "labels"] | None = None
+    """What to rank in a graph; nodes unless given."""
     top: int = 20
     """How many to print."""
     out: Path | None = None

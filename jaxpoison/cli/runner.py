@@ -27,9 +27,12 @@ def run(args: Attack) -> None:
     with Stopwatch() as watch, contextlib.ExitStack() as stack:
         weights, key = policy and load_policy(policy), jax.random.key(args.seed)
         wing = (GraphRun if entry.data == "graph" else FactRun)(options, replays=bool(policy))
-        cfg = entry.configured({**entry.settings, **wing.settings}, args.paper)
+        # Most bad settings are refused here, before the data is read.
+        early = {k: v for k, v in wing.settings.items() if k not in wing.NEED_DATA}
+        entry.configured({**entry.settings, **early}, args.paper)
         loaded = datasets.load(wing.source(data), args.seed, **vars(args.columns))
         require(isinstance(loaded, wing.kind), wing.wrong_kind.format(data=data, method=method))
+        cfg = entry.configured({**entry.settings, **wing.completed(key, loaded)}, args.paper)
         learns = bool(entry.replay and not policy)
         files = wing.checked_files(key, loaded, cfg) + [POLICY] * learns
         paths = [*formats.files_read(loaded, Path(data).expanduser()), *wing.paths, policy]
@@ -40,7 +43,7 @@ def run(args: Attack) -> None:
         saved = stack.enter_context(folder)
         attack, given = (entry.load("replay"), [weights]) if policy else (entry.load(), [])
         result = attack(key, loaded, *given, cfg, progress=True, checkpoint=saved, **wing.inputs)
-        control = None if entry.audit == "control" else registry.with_role("control", entry.data)
+        control = registry.control_of(entry)
         report, writers, lines = wing.evaluated(key, loaded, cfg, result, method, control, saved)
         if learns:
             writers[POLICY] = lambda path: save_policy(path, result.policy)
@@ -58,10 +61,18 @@ def _options(args: Attack, entry: registry.Attack) -> dict[str, Any]:
     """Those given for the attack's kind of data. Any that it would ignore is refused."""
     groups = [vars(args.graph), vars(args.knowledge_graph)]
     own, other = groups if entry.data == "graph" else groups[::-1]
+    own = own | {"episodes": args.episodes, "targets": args.targets}
+    if entry.data == "graph":
+        fields = {*vars(entry.configured({})), "batch", "episodes"}
+        fields |= {"no_labels"} if "labelled" in fields else set()
+        other = other | {name: value for name, value in own.items() if name not in fields}
+        other |= {"paper": args.paper and "flips" in fields}
     for name, value in other.items():
         flag = name.replace("_", "-")
         require(value is None or value is False, f"--{flag} does not apply to {args.method}")
     for name in ("episodes", "policy", "batch"):
         is_given = (vars(args) | own).get(name) is not None
-        require(entry.replay or not is_given, f"{args.method} does not learn, so has no {name}")
-    return {k: v for k, v in (own | {"episodes": args.episodes}).items() if v is not None}
+        is_taken = entry.replay or (name == "episodes" and entry.learns)
+        why = "starts from scratch" if entry.learns else "does not learn"
+        require(is_taken or not is_given, f"{args.method} {why}, so has no {name}")
+    return {name: value for name, value in own.items() if value is not None}

@@ -40,6 +40,11 @@ class Head(nn.Module):
         return jax.vmap(lambda row: nn.relu(shared + row @ own) @ output + bias)(candidates)
 
 
+def squash(gain: Array) -> Array:
+    """Gains are heavy-tailed; compress them into inputs, keeping their order."""
+    return gain * jax.lax.rsqrt(jax.lax.sqrt(1 + gain**2))
+
+
 def save_policy(path: str | os.PathLike[str], policy: Policy) -> None:
     """Write a trained policy to a file, in full or not at all.
 

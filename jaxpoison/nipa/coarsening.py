@@ -1,6 +1,7 @@
 """A small graph in a large one's image, on which an agent can afford to learn."""
 
 import dataclasses
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -10,6 +11,7 @@ from jaxpoison.graph.attacks.budget import GROUP_SIZE
 from jaxpoison.graph.attacks.context import AttackContext
 from jaxpoison.graph.data.graph import Graph
 from jaxpoison.graph.data.raw import RawGraph
+from jaxpoison.graph.models import gcn
 from jaxpoison.nipa.config import Config
 
 MOST_CLASSES = 6  # about as many as the citation graphs have, on which the agent learns well
@@ -20,14 +22,17 @@ FEWEST_EDGES, MOST_EDGES, FEWEST_NODES = 100, 400, 10
 
 def coarsened_attack(context: AttackContext, cfg: Config) -> tuple[AttackContext, Config]:
     """The same attack on a coarsened graph."""
-    beliefs = np.asarray(context.problem().objective.beliefs)
+    beliefs = np.asarray((context.unaimed if cfg.targets else context.objective).beliefs)
     graph = coarsen(host_rng(context.search_key), context.graph, beliefs)
     degree = min(context.budget.edges / context.budget.nodes, MOST_EDGES / FEWEST_NODES)
     edges = np.clip(cfg.ratio * graph.num_nodes * degree, FEWEST_EDGES, MOST_EDGES)
     ratio = min(max(edges / degree, FEWEST_NODES) / graph.num_nodes, 1.0)
     degree = min(degree, graph.num_nodes / 2)
+    # Its nodes are not the graph's, so neither their ids nor a model trained on them carry over.
+    whole: Any = dict.fromkeys(["targets", "target_class", "controls"])
+    whole |= {"stage": "training", "model": gcn.Config()} if cfg.stage == "test" else {}
     small = dataclasses.replace(
-        cfg, ratio=float(ratio), mean_degree=degree, search="exact", finalists=1
+        cfg, ratio=float(ratio), mean_degree=degree, search="exact", finalists=1, **whole
     )
     return AttackContext.of(context.search_key, graph, small), small
 

@@ -14,8 +14,10 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxpoison.graph.attacks.problem import InjectionProblem, SearchState
-from jaxpoison.graph.ops.classwise import class_max, class_sum, softmax
-from jaxpoison.graph.surrogate.linear import Linear, softmax_jvp
+from jaxpoison.graph.ops.classwise import class_max, softmax
+from jaxpoison.graph.surrogate.linear import softmax_jvp
+from jaxpoison.graph.surrogate.local import after_flip, correctness, training_effect
+from jaxpoison.hdqn.network import squash
 
 WIDTHS = 17, 17, 5  # features of a source, of a partner and of a label
 EVERY_NODE = slice(None)
@@ -23,31 +25,8 @@ MOST_PAIRS = 2**15  # of injected node and partner, among which a step looks for
 SMALLEST_UNIT = 0.01  # in nodes; smaller gains drown in the error of a refit
 
 
-def _squash(gain: Array) -> Array:
-    """Gains are heavy-tailed; compress them, keeping their order."""
-    return gain * jax.lax.rsqrt(jax.lax.sqrt(1 + gain**2))
-
-
 def _table(*columns: Array) -> Array:
     return jnp.stack(jnp.broadcast_arrays(*columns), dtype=jnp.float32).T
-
-
-def _after_link(model: Linear, degree: Array, own: Array | slice, other: Array | slice) -> Array:
-    """`model.hop2[:, own]` once `own` is linked to `other`, at fixed weights.
-
-    It leaves out only what comes back through the two nodes' other neighbours.
-    """
-
-    def relinked(node: Array | slice, now: Array, was: Array, becomes: Array) -> Array:
-        old = degree[None, node]
-        share = 1 / (old + 1)
-        return jnp.sqrt(old * share) * (now[:, node] - was[:, node] / old) + becomes * share
-
-    hop0, hop1 = model.hop0, model.hop1
-    weight = jax.lax.rsqrt((degree[None, own] + 1) * (degree[None, other] + 1))
-    own_hop1 = relinked(own, hop1, hop0, hop0[:, own]) + weight * hop0[:, other]
-    other_hop1 = relinked(other, hop1, hop0, hop0[:, other]) + weight * hop0[:, own]
-    return relinked(own, model.hop2, hop1, own_hop1) + weight * other_hop1
 
 
 @dataclasses.dataclass(frozen=True)
@@ -87,11 +66,11 @@ class Features:
         memorised = (grad * softmax_jvp(predicted, residual)).sum(axis=0)
         own_novelty = self.problem.surrogate.novelty[0, injected] / (links + 1) ** 2
         return _table(
-            _squash(self._best_gains / self.unit),
-            _squash((grad * residual).sum(axis=0) / (links + 1) / self.unit),
-            _squash((grad.max(axis=0) - own_grad) / (links + 1) / self.unit),
-            _squash(self.state.influence.dilution[injected] / self.unit),
-            _squash(memorised * own_novelty / self.problem.surrogate.penalty / self.unit),
+            squash(self._best_gains / self.unit),
+            squash((grad * residual).sum(axis=0) / (links + 1) / self.unit),
+            squash((grad.max(axis=0) - own_grad) / (links + 1) / self.unit),
+            squash(self.state.influence.dilution[injected] / self.unit),
+            squash(memorised * own_novelty / self.problem.surrogate.penalty / self.unit),
             jnp.log(self.unit) / 2,
             jnp.log(budget.edges / budget.nodes) / 2 - 1,
             jnp.asarray(not self.problem.labelled),
@@ -100,10 +79,10 @@ class Features:
             links == 0,
             labels.mean(axis=1) @ labels,
             2 * (predicted * labels).sum(axis=0),
-            _squash(own_grad / 4),
-            _squash((grad.max(axis=0) - own_grad) / 4),
-            _squash((grad * (labels - predicted)).sum(axis=0) / 2),
-            _squash(self.state.influence.dilution[injected]),
+            squash(own_grad / 4),
+            squash((grad.max(axis=0) - own_grad) / 4),
+            squash((grad * (labels - predicted)).sum(axis=0) / 2),
+            squash(self.state.influence.dilution[injected]),
         )
 
     def partners(self, source: Array, label: Array, nodes: Array | slice = EVERY_NODE) -> Array:
@@ -111,42 +90,34 @@ class Features:
         task, fit, influence = self.problem.task, self.state.fit, self.state.influence
         degree, adjoint, only_source = self.state.edits.degree, influence.adjoint, source[None]
         target = jax.nn.one_hot(label[None], task.num_classes, axis=0)
-        score = _after_link(fit, degree, only_source, nodes)
-        grad = _after_link(adjoint, degree, only_source, nodes)
-        predicted = softmax(score)
-        predicted_now = jax.nn.softmax(fit.hop2[:, only_source], axis=0)
-        # The source's influence as a training node: its residual, times the objective's gradient.
-        effect = class_sum(grad * (target - predicted))
-        effect_now = (adjoint.hop2[:, only_source] * (target - predicted_now)).sum()
-
-        # What the first order misses of that, and of the partner's own prediction.
+        score = after_flip(fit, degree, only_source, nodes)
+        grad = after_flip(adjoint, degree, only_source, nodes)
         now = fit.hop2[:, only_source], adjoint.hop2[:, only_source]
-        pull = softmax_jvp(predicted_now, now[1])
-        linear = class_sum((grad - now[1]) * (target - predicted_now) - pull * (score - now[0]))
-        bend = (effect - effect_now - linear) * self.problem.labelled
+        predicted, predicted_now = softmax(score), jax.nn.softmax(now[0], axis=0)
+        effect_now, effect, bend = training_effect(target, now, (score, grad))
         surrogate, beliefs = self.problem.surrogate, self.problem.objective.beliefs[:, nodes]
         unmoved, dilution = fit.hop2[:, nodes], influence.dilution[nodes]
-        moved = _after_link(fit, degree, nodes, only_source)
-        soft_now, soft_after = (softmax(each / surrogate.temperature) for each in (unmoved, moved))
-        correct_now, correct_after = class_sum(beliefs * soft_now), class_sum(beliefs * soft_after)
-        slope = soft_now * (correct_now[None] - beliefs) / surrogate.temperature
-        partner_bend = correct_now - correct_after - class_sum(slope * (moved - unmoved))
+        moved = after_flip(fit, degree, nodes, only_source)
+        correct_now, correct_after, partner_bend = correctness(
+            beliefs, surrogate.temperature, unmoved, moved
+        )
+        pull = softmax_jvp(predicted_now, now[1])
         # What is lost as the fit memorises the source by the features that the partner brings.
         degrees = (degree[nodes] + 1) * (degree[source] + 1)
         novelty = surrogate.novelty[1, nodes] / (degrees * surrogate.penalty)
         memorised = novelty * (pull * (target - predicted_now)).sum() * self.problem.labelled
-        gain = influence.edge_gains(self.state.edits, fit, only_source, nodes)[0]
+        gain = self.state.partner_gains(self.problem, source, nodes)
         return _table(
-            _squash((gain + bend + partner_bend) / self.unit),
-            _squash(gain / self.unit),
-            _squash(2 * (correct_now - correct_after) / self.unit),
-            _squash(memorised / self.unit),
-            _squash(novelty),
-            _squash(gain),
-            _squash(effect - effect_now),
-            _squash(dilution),
-            _squash((class_max(grad) - grad[label]) / 4),
-            _squash((grad[label] - adjoint.hop2[label, source]) / 2),
+            squash((gain + bend * self.problem.labelled + partner_bend) / self.unit),
+            squash(gain / self.unit),
+            squash(2 * (correct_now - correct_after) / self.unit),
+            squash(memorised / self.unit),
+            squash(novelty),
+            squash(gain),
+            squash(effect - effect_now),
+            squash(dilution),
+            squash((class_max(grad) - grad[label]) / 4),
+            squash((grad[label] - adjoint.hop2[label, source]) / 2),
             4 * (predicted[label] - predicted_now[label, 0]),
             2 * (correct_now - correct_after),
             correct_now,
@@ -159,11 +130,11 @@ class Features:
     def labels(self, source: Array, label: Array, partner: Array) -> Array:
         """For relabelling `source`, once it is linked to `partner`."""
         link = self.state.edits.degree, source[None], partner[None]
-        predicted = jax.nn.softmax(_after_link(self.state.fit, *link)[:, 0])
-        grad = _after_link(self.state.influence.adjoint, *link)[:, 0]
+        predicted = jax.nn.softmax(after_flip(self.state.fit, *link)[:, 0])
+        grad = after_flip(self.state.influence.adjoint, *link)[:, 0]
         return _table(
-            _squash((grad - grad[label]) / 2 / self.unit),
-            _squash((grad - grad[label]) / 2),
+            squash((grad - grad[label]) / 2 / self.unit),
+            squash((grad - grad[label]) / 2),
             2 * (predicted - predicted[label]),
             jnp.arange(self.problem.task.num_classes) == label,
             self._labels.mean(axis=1),

@@ -16,7 +16,7 @@ from jaxpoison._utils.seeding import host_rng
 from jaxpoison._utils.sharding import to_host
 from jaxpoison.graph.attacks.context import AttackContext
 from jaxpoison.graph.attacks.problem import InjectionProblem
-from jaxpoison.graph.attacks.selection import Finalist, Judges, with_features
+from jaxpoison.graph.attacks.selection import SMALLEST_GAIN, Finalist, Judges, with_features
 from jaxpoison.hdqn.network import Policy, chosen_network, first_policy
 from jaxpoison.nipa.coarsening import coarsened_attack
 from jaxpoison.nipa.config import Config
@@ -35,7 +35,6 @@ POLICY_ADVICE = (
 # These are set by hand.
 # The shipped policy needs only small changes, so it learns and explores at this share of the rates.
 FINE_TUNING = 0.1
-SMALLEST_GAIN = 0.002  # in error rate, for a round to have paid
 ALTERNATIONS = 3  # the most turns between optimising the features and refining the edges
 
 

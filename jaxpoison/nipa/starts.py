@@ -7,7 +7,7 @@ chameleon and Flickr.
 import numpy as np
 
 from jaxpoison.graph.attacks.problem import InjectionProblem, Smoothing, Start
-from jaxpoison.graph.attacks.selection import Finalist
+from jaxpoison.graph.attacks.selection import Finalist, younger_half
 from jaxpoison.nipa.config import Config
 
 # A victim that stops early acts like one with a larger penalty, and escapes a poison made for a
@@ -27,8 +27,6 @@ UNLABELLED_WARMTH = 0.7  # without labels it turns mostly the nodes that it link
 # A wide victim often shrugs off a poison of one label, but seldom one of several. So these places
 # among the starts go to a mix of so many of the largest classes.
 MIXES = {1: 3, 3: 2, 5: 8}
-# How far, as a share of the episode, an edge's age is blurred before the older half is dropped.
-AGE_NOISE = 0.15
 
 
 def fresh_starts(
@@ -60,10 +58,7 @@ def refining_starts(
     finalists: list[Finalist],
     episodes: int,
 ) -> Start:
-    """The best finalists, at several penalties, without the older half of their edges.
-
-    Those were placed without knowing of the later ones, so they are the likeliest to be improved.
-    """
+    """The best finalists, at several penalties, without the older half of their edges."""
     best = sorted(finalists, key=lambda each: -each.merit)
     turns, edges = np.arange(episodes), problem.budget.edges
     parents = [best[turn // len(PENALTY_STEPS) % len(best)] for turn in turns]
@@ -73,8 +68,7 @@ def refining_starts(
     smoothing = _smoothing(cfg, np.resize(WARMTHS, episodes), penalties.clip(*PENALTY_LIMITS))
     starts = problem.fresh_starts(labels, smoothing)
     for log, (plan, *_) in zip(starts.plan.edges, parents, strict=True):
-        youngest = np.argsort(-rng.normal(np.arange(edges), AGE_NOISE * edges))[: edges // 2]
-        log[: len(youngest)] = plan.edges[np.sort(youngest)]
+        log[: edges // 2] = plan.edges[younger_half(rng, edges)]
     return starts
 
 

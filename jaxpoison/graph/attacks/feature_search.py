@@ -95,7 +95,7 @@ def optimised_rows(
 def _gradient(problem: InjectionProblem, plan: Plan, change: Array) -> Array:
     """Of the objective by the injected rows, through the fit."""
     patched: Any = _Patched(problem.surrogate.features, change)
-    problem = problem.replace(surrogate=problem.surrogate.replace(features=patched))
+    problem = problem.replace(surrogate=problem.surrogate.replace(features=patched, model=None))
     task, real = problem.planned(plan), problem.budget.real
     now = SearchState.of(problem, task.edits, plan.labels)
     to_fit, to_adjoint = (task.propagate(each)[:, real:] for each in now.influence.inner)

@@ -14,7 +14,8 @@ from jaxpoison._utils.logging import progress_bar
 from jaxpoison._utils.seeding import host_rng
 from jaxpoison._utils.sharding import replicate, sharded_vmap
 from jaxpoison.graph.attacks import grouped_search
-from jaxpoison.graph.attacks.context import USUAL_BATCH, AttackContext, injection_attack
+from jaxpoison.graph.attacks.attacker import USUAL_BATCH
+from jaxpoison.graph.attacks.context import AttackContext, injection_attack
 from jaxpoison.graph.attacks.perturbation import AttackResult
 from jaxpoison.graph.attacks.problem import InjectionProblem, Plan, SearchState, Start
 from jaxpoison.graph.attacks.selection import Judges, with_features
@@ -27,6 +28,9 @@ def _steepest(problem: InjectionProblem, now: SearchState) -> tuple[Array, ...]:
     budget = problem.budget
     gains = now.influence.edge_gains(now.edits, now.fit, slice(budget.real, None))
     source, partner = budget.best_edge(now.edits, gains)
+    if problem.surrogate.model:
+        gains = now.partner_gains(problem, source)
+        partner = jnp.where(budget.partners(now.edits, source), gains, -jnp.inf).argmax()
     legal = budget.open_labels(now.labels, source - budget.real, problem.task.num_classes)
     label = jnp.where(legal, now.influence.adjoint.hop2[:, source], -jnp.inf).argmax()
     return source - budget.real, partner, label

@@ -70,10 +70,12 @@ def _advance_one(choose: Chooser, problem: InjectionProblem, now: SearchState) -
     def in_group(group: tuple[Array, Budget]) -> tuple[Array, ...]:
         nodes, own_budget = group
         places = jnp.where(columns(trains, nodes), jnp.arange(len(nodes)), len(nodes))
+        novelty = columns(problem.surrogate.novelty, nodes)
         own_problem = problem.replace(
             task=problem.task.replace(idx_train=places),
             objective=Objective(columns(problem.objective.beliefs, nodes)),
-            surrogate=problem.surrogate.replace(novelty=columns(problem.surrogate.novelty, nodes)),
+            # A trained model's gradient would cost each group a pass over the whole graph.
+            surrogate=problem.surrogate.replace(novelty=novelty, model=None),
             budget=own_budget,
         )
         edits = budget.edits_in_group(now.edits, nodes)

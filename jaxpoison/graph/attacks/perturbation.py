@@ -172,3 +172,24 @@ class AttackResult:
     def steps_per_second(self) -> float:
         """The search's rate, without compilation."""
         return self.steps and self.steps / self.search_seconds
+
+    @property
+    def budget(self) -> int:
+        """The changes that `first` counts: an injection's edges."""
+        return len(self.poison.edges)
+
+    def first(self, graph: Graph, count: int) -> Any:
+        """Cut the poison down to a smaller budget.
+
+        Args:
+            graph: the clean graph.
+            count: how many of an injection's first edges to keep, with the nodes that they link.
+
+        Returns:
+            The smaller poison.
+        """
+        real, edges = graph.num_nodes, self.poison.edges[:count]
+        kept = np.unique(edges[edges >= real])
+        edges = np.where(edges >= real, real + np.searchsorted(kept, edges), edges)
+        rows = SparseRows.of(self.poison.features.to_scipy()[kept - real])
+        return Injection(rows, self.poison.labels[kept - real], edges)

@@ -103,6 +103,17 @@ class SearchState(struct.PyTreeNode):
         edits = problem.task.adjacency.edits(start.plan.edges)
         return cls.of(problem.seen_by(start), edits, start.plan.labels)
 
+    def partner_gains(
+        self, problem: InjectionProblem, source: Array, nodes: Array | slice = slice(None)
+    ) -> Array:
+        """To first order, from linking `source` to each of `nodes`."""
+        if not (model := problem.surrogate.model):
+            return self.influence.edge_gains(self.edits, self.fit, source[None], nodes)[0]
+        partners = jnp.arange(len(self.edits.degree))[nodes]
+        pairs = jnp.stack(jnp.broadcast_arrays(source, partners), axis=1)
+        aim = problem.objective, self.smoothing.temperature
+        return model.gains(self.edits, pairs, jnp.zeros(len(pairs), bool), *aim)
+
     def outcome(self, problem: InjectionProblem) -> tuple[Plan, Array]:
         """The plan, and the errors that the surrogate expects of it."""
         errors = problem.objective.soft_errors(problem.surrogate.logits(self.fit))

@@ -37,11 +37,11 @@ def draw_plan(context: AttackContext, by_degree: bool = True) -> Plan:
         return np.array([node for node in partners if node not in linked[source]])
 
     for count in range(budget.edges):
-        source = _draw(rng, injected, lambda nodes: nodes[room[nodes] > 0])
+        source = draw(rng, injected, lambda nodes: nodes[room[nodes] > 0])
         inner = injected if count < inner_edges else real
         preferred = edges[: graph.num_edges + count].ravel() if by_degree else inner
-        if (partner := _draw(rng, preferred, legal)) is None:
-            partner = _draw(rng, real, legal)
+        if (partner := draw(rng, preferred, legal)) is None:
+            partner = draw(rng, real, legal)
         edges[graph.num_edges + count] = source, partner
         room[[source, partner]] -= 1
         linked[source].add(partner)
@@ -53,7 +53,7 @@ def draw_plan(context: AttackContext, by_degree: bool = True) -> Plan:
     return Plan(edges[graph.num_edges :], rng.integers(len(graph.classes), size=budget.nodes))
 
 
-def _draw(rng: np.random.Generator, pool: np.ndarray, legal: Callable) -> Any:
+def draw(rng: np.random.Generator, pool: np.ndarray, legal: Callable) -> Any:
     """A uniform draw from the entries of `pool` that `legal` keeps, or None."""
     tries = FIRST_TRIES
     while tries < len(pool):

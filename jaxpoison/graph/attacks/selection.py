@@ -3,15 +3,15 @@
 import dataclasses
 import math
 import operator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
 from jaxpoison._utils.rates import is_optax
+from jaxpoison.graph.attacks.attacker import Attacker
 from jaxpoison.graph.attacks.context import AttackContext
 from jaxpoison.graph.attacks.feature_search import optimised_rows
-from jaxpoison.graph.attacks.perturbation import Injection, inject
 from jaxpoison.graph.attacks.problem import Plan, Smoothing
 from jaxpoison.graph.data.graph import SparseRows
 from jaxpoison.graph.models.gcn import TwoLayers
@@ -29,13 +29,16 @@ NARROW, WIDE = 16, 256
 WIDE_EPOCHS = 0.12
 # Of the damage, the other width may lose this share before it counts against a poison.
 TOLERATED_SHARE = 0.25
+SMALLEST_GAIN = 0.002  # in error rate, for a round of refining to have paid
+# How far, as a share of the episode, a change's age is blurred before the older half is dropped.
+AGE_NOISE = 0.15
 
 
 class Finalist(NamedTuple):
     """A plan, with the attacker's objective under models trained from scratch on it."""
 
-    plan: Plan
-    poison: Injection
+    plan: Any
+    poison: Any
     objective: float  # an error rate, under the attacker's own model
     merit: float  # the same, less most of any shortfall at the other width
     smoothing: Smoothing  # of the surrogate that found it
@@ -44,12 +47,12 @@ class Finalist(NamedTuple):
 class Judges:
     """The attacker's own model and, if that has a width, a much wider or narrower one."""
 
-    def __init__(self, context: AttackContext) -> None:
-        self._context = context
+    def __init__(self, context: Attacker) -> None:
+        self._context: Any = context
         self.finalists: list[Finalist] = []
-        # Poisons of one budget have one shape, unless a defence cuts each in its own way.
+        # Injections of one budget have one shape, unless a defence cuts each in its own way.
         is_defended = context.cfg.evade or isinstance(context.cfg.model, Defended)
-        self._shapes = Shapes() if is_defended else None
+        self._shapes = Shapes() if is_defended or not context.injected[0] else None
 
     @property
     def best(self) -> Finalist:
@@ -67,7 +70,7 @@ class Judges:
             candidates.append((plan, self._context.poison(plan), own))
         self.judge(candidates)
 
-    def judge(self, candidates: list[tuple[Plan, Injection, Smoothing]]) -> None:
+    def judge(self, candidates: list[tuple[Any, Any, Smoothing]]) -> None:
         cfg = self._context.cfg
         own, other = _judge_models(cfg.model) if cfg.finalists > 1 else (cfg.model, None)
         errors = [self._error_rate(poison, own, JUDGES) for _, poison, _ in candidates]
@@ -82,11 +85,11 @@ class Judges:
                 merit -= max(shortfall - TOLERATED_SHARE * damage, 0)
             self.finalists.append(Finalist(plan, poison, errors[index], merit, smoothing))
 
-    def _error_rate(self, poison: Injection, model: VictimSpec, seeds: int) -> float:
+    def _error_rate(self, poison: Any, model: VictimSpec, seeds: int) -> float:
         context, keys = self._context, jax.random.split(self._context.judge_key, seeds)
         model = Defended(model, context.cfg.evade) if context.cfg.evade else model
-        logits = trained_scores(keys, inject(context.graph, poison), model, self._shapes)
-        return float(context.problem().objective.mean_error_rate(logits))
+        logits = trained_scores(keys, poison.apply(context.graph), model, self._shapes)
+        return float(context.objective.mean_error_rate(logits))
 
 
 def _judge_models(model: VictimSpec) -> tuple[VictimSpec, TwoLayers | None]:
@@ -110,6 +113,14 @@ def with_features(context: AttackContext, best: Finalist) -> Finalist:
     judges.finalists.append(best)
     judges.judge([(best.plan, best.poison.replace(features=it), best.smoothing) for it in drafts])
     return judges.best
+
+
+def younger_half(rng: np.random.Generator, changes: int) -> np.ndarray:
+    """The places of those changes that refining keeps.
+
+    The others were made without knowing of the later ones, so they are the easiest to improve.
+    """
+    return np.sort(np.argsort(-rng.normal(np.arange(changes), AGE_NOISE * changes))[: changes // 2])
 
 
 def rank_plans(plans: Plan, scores: np.ndarray) -> np.ndarray:

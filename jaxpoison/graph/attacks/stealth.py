@@ -29,7 +29,9 @@ class Profile(NamedTuple):
     label_caps: np.ndarray  # [classes]
 
 
-def draw_profile(rng: np.random.Generator, graph: Graph, nodes: int, edges: int) -> Profile:
+def draw_profile(
+    rng: np.random.Generator, graph: Graph, nodes: int, edges: int, partners: int
+) -> Profile:
     adjacency, rows = graph.adjacency(), graph.features.to_scipy()
     degrees = np.diff(adjacency.indptr)
     # One from each quantile of the degrees, so that a small sample still has their shape.
@@ -43,7 +45,7 @@ def draw_profile(rng: np.random.Generator, graph: Graph, nodes: int, edges: int)
     counts = _apportion(shares, nodes)
     caps = np.maximum(np.floor(nodes * shares + np.sqrt(nodes * shares * (1 - shares))), counts)
     pool = np.repeat(np.arange(len(shares)), counts)
-    quotas = _fit_total(rng, degrees[patterns], edges, graph.num_nodes)
+    quotas = _fit_total(rng, degrees[patterns].clip(0, partners), edges, partners)
     return Profile(features, quotas, fits, pool, caps)
 
 
@@ -91,9 +93,17 @@ def _fit_total(rng: np.random.Generator, degrees: np.ndarray, total: int, most: 
 
 
 def limited(
-    budget: Budget, graph: Graph, rows: sp.csr_array, evade: Pruning | None, profile: Profile | None
+    budget: Budget,
+    graph: Graph,
+    rows: sp.csr_array,
+    evade: Pruning | None,
+    profile: Profile | None,
+    is_open: np.ndarray,
 ) -> Budget:
-    """`budget`, with each injected node's partners and degree and each label's count held down."""
+    """`budget`, with each injected node's partners and degree and each label's count held down.
+
+    `is_open` marks the real nodes that may be partners at all.
+    """
     real, nodes, classes = budget.real, budget.nodes, len(graph.classes)
     everyone = np.arange(real + nodes)
     groups = [everyone] if budget.groups is None else budget.groups.nodes
@@ -108,7 +118,7 @@ def limited(
     if profile:
         degrees, caps = profile.degrees.copy(), profile.label_caps
     for group in groups:
-        places = np.flatnonzero(group < real + nodes)
+        places = np.flatnonzero(np.r_[is_open, np.ones(nodes, bool), False][group])
         members = group[places]
         injected, others = members[members >= real], members[members < real]
         own, similarity = injected - real, cosines.between(injected, others)

@@ -67,6 +67,9 @@ class Similarity:
     def _from_products(
         self, products: np.ndarray, first: np.ndarray, second: np.ndarray
     ) -> np.ndarray:
-        if self.measure == "cosine":
-            return products
-        return products / np.maximum(self.counts[first] + self.counts[second] - products, 1)
+        return from_products(self.measure, products, self.counts[first] + self.counts[second])
+
+
+def from_products(measure: Measure, products: Any, counts: Any) -> Any:
+    """Similarities from the products of `Similarity.rows`, and the two rows' summed counts."""
+    return products if measure == "cosine" else products / (counts - products).clip(1)

@@ -32,11 +32,8 @@ def suspicion(graph: GraphLike, every_label: bool = False) -> dict[str, np.ndarr
     split that were drawn are not: they are the user's training labels too, and are checked as such.
     """
     graph = as_graph(graph)
-    require_room("the scan", _needs(graph), on_device=False, overhead=SCAN_OVERHEAD)
-    rows = feature_rows(graph)
-    similarity, disagreement = Similarity.of(rows), np.full(graph.num_nodes, np.nan)
-    for fold in _folds(graph) if every_label else [graph]:
-        disagreement[fold.idx_train] = 1 - label_trust(fold)
+    require_scan_room(graph)
+    similarity = Similarity.of(rows := feature_rows(graph))
     return {
         "degree": np.bincount(graph.edges.ravel(), minlength=graph.num_nodes).astype(float),
         # Rounded, or rows that were all normalised would be ranked by their rounding error.
@@ -44,8 +41,15 @@ def suspicion(graph: GraphLike, every_label: bool = False) -> dict[str, np.ndarr
         "feature_count": np.diff(rows.indptr).astype(float),
         "near_duplicate": _rounded(_nearest(similarity)),
         "unlike_neighbours": -similarity.to_neighbours(graph.edges),
-        "label_disagreement": disagreement,
+        "label_disagreement": label_disagreement(graph, every_label),
     }
+
+
+def label_disagreement(graph: Graph, every_label: bool) -> np.ndarray:
+    disagreement = np.full(graph.num_nodes, np.nan)
+    for fold in _folds(graph) if every_label else [graph]:
+        disagreement[fold.idx_train] = 1 - label_trust(fold)
+    return disagreement
 
 
 def label_shift(graph: Graph) -> LabelShift:
@@ -67,13 +71,14 @@ def _folds(graph: Graph) -> list[Graph]:
     return [graph.replace(idx_train=fold, idx_val=np.setdiff1d(known, fold)) for fold in folds]
 
 
-def _needs(graph: Graph) -> dict[str, float]:
+def require_scan_room(graph: Graph) -> None:
     (nodes, width), classes = graph.features.shape, len(graph.classes)
     entries = len(graph.features.data) + 2 * graph.num_edges
-    return {
+    needs = {
         "use fewer features or edges": ENTRY_BYTES * entries + 8.0 * (HASH_BITS + 16) * width,
         "use fewer classes or nodes": 32.0 * classes * (nodes + width) + NODE_BYTES * nodes,
     }
+    require_room("the scan", needs, on_device=False, overhead=SCAN_OVERHEAD)
 
 
 def _rounded(values: np.ndarray) -> np.ndarray:

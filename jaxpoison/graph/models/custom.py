@@ -1,6 +1,7 @@
 """A user's JAX or Flax node classifier, as a model that the package can train."""
 
 import dataclasses
+import functools
 from collections.abc import Callable
 from typing import Any, ClassVar
 
@@ -14,6 +15,7 @@ from jaxpoison.graph.data.graph import Graph
 from jaxpoison.graph.data.scaling import Scaling
 from jaxpoison.graph.models.base import Model, Passes
 from jaxpoison.graph.models.task import Task
+from jaxpoison.graph.ops.edge_weights import with_edge_weights
 
 # A guess, since the model's insides are unknown.
 NUMBERS_FOR_A_NODE_OR_EDGE = 128
@@ -77,7 +79,13 @@ class Classifier(Model):
 
     def passes(self, params: Any, task: Task, key: Array) -> Passes:
         graph, state = _as_jraph(task), None
-        noisy = clean = self.apply_fn(params, graph)
+        if task.edits.weights is None:
+            noisy = clean = self.apply_fn(params, graph)
+        else:
+            shared = len(graph.senders) // 2 - len(task.edits.weights)
+            weights = jnp.tile(jnp.pad(task.edits.weights, (shared, 0), constant_values=1), 2)
+            apply = functools.partial(self.apply_fn, params, graph)
+            noisy = clean = with_edge_weights(apply, weights, len(graph.nodes))
         if self.apply_in_training:
             noisy = self.apply_in_training(params, graph, key)
             if type(noisy) is tuple:

@@ -50,7 +50,7 @@ class GAT(gcn.TwoLayers):
         return gcn.init(keys[0], task, self.heads * width), [*map(glorot, keys[1:], shapes)]
 
     def passes(self, params: Any, task: Task, key: Array) -> Passes:
-        arcs, (weights, (first, second)) = task.extra("GAT"), params
+        arcs, (weights, (first, second)) = task.extra("GAT").edited(task.edits), params
         mixed = _attend(arcs, first, weights.hidden_weights @ task.features)
         hidden = jax.nn.elu(mixed + weights.hidden_bias[:, None])
         both = (weights.output_weights @ h for h in (dropout(key, hidden, self.dropout), hidden))

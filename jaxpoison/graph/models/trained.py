@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from typing import Any
+from typing import Any, Self
 
 import jax
 import numpy as np
@@ -37,6 +37,22 @@ class TrainedClassifier:
     scaling: Scaling = dataclasses.field(repr=False)
     feature_names: tuple[str, ...] = dataclasses.field(default=(), repr=False)
 
+    @classmethod
+    def of(cls, graph: GraphLike, model: Model, params: Any) -> Self:
+        """Wrap weights that you trained yourself.
+
+        Args:
+            graph: the graph on which they were trained.
+            model: their architecture, such as a `Classifier`.
+            params: the weights, for `model.apply`.
+
+        Returns:
+            The trained classifier.
+        """
+        graph = _checked(graph)
+        scaling = scaling_of(graph.features.to_scipy())
+        return cls(model, params, graph.classes, scaling, _feature_names(graph))
+
     @driver
     def scores(self, graph: GraphLike) -> np.ndarray:
         """Score every node, with no more training.
@@ -47,16 +63,7 @@ class TrainedClassifier:
         Returns:
             `[nodes, classes]` logits, in the order of `classes`.
         """
-        graph, width = _checked(graph), len(self.scaling.scales)
-        if graph.featureless:
-            # Nodes added since have one-hot columns of their own, for which there are no weights.
-            graph = graph.replace(features=SparseRows.of(graph.features.to_scipy()[:, :width]))
-        given = graph.features.shape[1]
-        require(given == width, f"the model was trained on {width} features, not {given}")
-        for ours, theirs in zip(self.feature_names, _feature_names(graph), strict=False):
-            require(ours == theirs, f"the feature {theirs!r} stands where training had {ours!r}")
-        task = self.model.task(graph, self.scaling).replace(num_classes=len(self.classes))
-        scores = np.array(_apply(self.model, self.params, task))
+        scores = np.array(_apply(self.model, self.params, trained_task(self, graph)))
         if np.isnan(scores).any():
             raise FloatingPointError("the model gives scores that are not numbers")
         return scores
@@ -95,9 +102,23 @@ def fit(key: Array, graph: GraphLike, model: Model = gcn.Config()) -> TrainedCla
     require(isinstance(model, Model), f"model must be a built-in model or a Classifier: {model!r}")
     graph = _checked(graph)
     require_room("training the model", training_needs(graph, model, 1))
-    scaling = scaling_of(graph.features.to_scipy())
-    params = model.fit(key, model.task(graph, scaling))
-    return TrainedClassifier(model, params, graph.classes, scaling, _feature_names(graph))
+    untrained = TrainedClassifier.of(graph, model, None)
+    return dataclasses.replace(
+        untrained, params=model.fit(key, model.task(graph, untrained.scaling))
+    )
+
+
+def trained_task(trained: TrainedClassifier, graph: GraphLike) -> gcn.Task:
+    """`graph` on the device, as the training graph was."""
+    graph, width = _checked(graph), len(trained.scaling.scales)
+    if graph.featureless:
+        # Nodes added since have one-hot columns of their own, for which there are no weights.
+        graph = graph.replace(features=SparseRows.of(graph.features.to_scipy()[:, :width]))
+    given = graph.features.shape[1]
+    require(given == width, f"the model was trained on {width} features, not {given}")
+    for ours, theirs in zip(trained.feature_names, _feature_names(graph), strict=False):
+        require(ours == theirs, f"the feature {theirs!r} stands where training had {ours!r}")
+    return trained.model.task(graph, trained.scaling).replace(num_classes=len(trained.classes))
 
 
 def _feature_names(graph: Graph) -> tuple[str, ...]:

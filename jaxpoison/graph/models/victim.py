@@ -44,6 +44,30 @@ class Defended:
         return trained_scores(jax.random.key(seed)[None], graph, self)[0].T
 
 
+@dataclasses.dataclass(frozen=True)
+class Trained:
+    """A victim that is already trained, and only predicts on each graph that it is given.
+
+    Attributes:
+        predict: a `TrainedClassifier`; or a function from a graph to `[nodes]` labels or
+            `[nodes, classes]` scores, as a callback returns them.
+    """
+
+    predict: Any
+
+    def __post_init__(self) -> None:
+        require(
+            hasattr(self.predict, "scores") or callable(self.predict),
+            "at test time the model must be trained already: give the result of jaxpoison.fit, or "
+            f"a function predict(graph), not {type(self.predict).__name__}",
+        )
+
+    def __call__(self, graph: Graph, seed: int) -> Any:
+        if hasattr(self.predict, "scores"):
+            return self.predict.scores(graph)
+        return self.predict(blinded(graph))
+
+
 def require_defence(defence: Any) -> None:
     require(
         callable(defence) and not isinstance(defence, type),
@@ -52,6 +76,11 @@ def require_defence(defence: Any) -> None:
 
 
 def require_victim(name: str, victim: Any) -> None:
+    require(
+        not hasattr(victim, "scores"),
+        f'{name} is trained already; give it to an attack with stage="test", and to evaluate as '
+        "jaxpoison.Trained(model)",
+    )
     require(
         not hasattr(victim, "init") or isinstance(victim, Model),
         f"give a Flax module as {name}=Classifier(module.init, module.apply)",
@@ -77,6 +106,8 @@ def trained_scores(
         places = np.resize(np.arange(len(keys)), (batches, -(-len(keys) // batches)))
         parts = [fit_logits(keys[some], task, victim) for some in places]
         scores = np.concatenate(parts)[: len(keys), :, : graph.num_nodes]
+    elif isinstance(victim, Trained):
+        scores = broadcast_from_leader(_read(victim(graph, 0), graph)[None].repeat(len(keys), 0))
     else:
         made = [_read(victim(blinded(graph), host_seed(key)), graph) for key in keys]
         scores = broadcast_from_leader(np.stack(made))

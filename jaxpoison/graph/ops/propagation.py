@@ -28,6 +28,7 @@ class Edits(struct.PyTreeNode):
     edges: Array  # [slots, 2]
     degree: Array  # [nodes], counting shared edges, added edges and the self-loop
     count: Array
+    weights: Array | None = None  # [slots]: -1 removes a shared edge. None is 1 for all.
 
     @classmethod
     def empty(cls, degree: Array, slots: int) -> Self:
@@ -67,27 +68,29 @@ class Adjacency(struct.PyTreeNode):
         rows = matrix.by_row if isinstance(matrix, sparse.SparseMatrix) else sparse.aligned(matrix)
         return cls(rows, jnp.asarray(looped.sum(axis=1), jnp.float32))
 
-    def edits(self, edges: Array | None = None) -> Edits:
+    def edits(self, edges: Array | None = None, weights: Array | None = None) -> Edits:
         """The log that holds `edges`; by default, none."""
         if edges is None:
             return Edits.empty(self.degree, 0)
-        degree = self.degree.at[edges.ravel()].add(1, mode="drop")
-        return Edits(edges, degree, (edges[:, 0] < len(degree)).sum(dtype=jnp.int32))
+        steps = 1 if weights is None else weights.repeat(2)
+        degree = self.degree.at[edges.ravel()].add(steps, mode="drop")
+        return Edits(edges, degree, (edges[:, 0] < len(degree)).sum(dtype=jnp.int32), weights)
 
     def neighbour_sum(self, edits: Edits, values: Array) -> Array:
         """values @ (A + I), added edges included."""
-        return _scaled_sum(self.matrix, edits.edges, jnp.ones_like(edits.degree), values)
+        return _scaled_sum(self.matrix, edits, jnp.ones_like(edits.degree), values)
 
     @jax.jit  # so that a step's many calls are traced once
     def propagate(self, edits: Edits, values: Array) -> Array:
         """values @ D^-1/2 (A + I) D^-1/2."""
-        return _scaled_sum(self.matrix, edits.edges, jax.lax.rsqrt(edits.degree), values)
+        return _scaled_sum(self.matrix, edits, jax.lax.rsqrt(edits.degree), values)
 
 
 @jax.custom_vjp
-def _scaled_sum(matrix: Chunks | Array, edges: Array, scale: Array, values: Array) -> Array:
+def _scaled_sum(matrix: Chunks | Array, edits: Edits, scale: Array, values: Array) -> Array:
     """values @ S (A + I) S, for the diagonal S of `scale`."""
-    return _episode_sums(matrix, edges[None], scale[None], values[None])[0]
+    weights = [] if edits.weights is None else [edits.weights[None]]
+    return _episode_sums(matrix, edits.edges[None], scale[None], values[None], *weights)[0]
 
 
 def _forward(*inputs: Any) -> tuple[Array, tuple]:
@@ -96,16 +99,27 @@ def _forward(*inputs: Any) -> tuple[Array, tuple]:
 
 
 def _backward(kept: tuple, grad: Array) -> tuple:
-    matrix, edges, scale, values, sums = kept
-    returned = _scaled_sum(matrix, edges, scale, grad)
-    return None, None, (grad * sums + returned * values).sum(axis=0) / scale, returned
+    matrix, edits, scale, values, sums = kept
+    returned = _scaled_sum(matrix, edits, scale, grad)
+    by_edits = None
+    if edits.weights is not None:
+        ends = edits.edges, edits.edges[:, ::-1]
+        received, sent = (
+            (each * scale[None]).T.at[nodes].get(mode="fill", fill_value=0)
+            for each, nodes in zip((grad, values), ends, strict=True)
+        )
+        by_weight: Any = None, None, None, (received * sent).sum(axis=(1, 2))
+        by_edits = Edits(*by_weight)
+    return None, by_edits, (grad * sums + returned * values).sum(axis=0) / scale, returned
 
 
 _scaled_sum.defvjp(_forward, _backward)
 
 
 @sparse.folds_batches
-def _episode_sums(matrix: Chunks | Array, edges: Array, scales: Array, values: Array) -> Array:
+def _episode_sums(
+    matrix: Chunks | Array, edges: Array, scales: Array, values: Array, *weights: Array
+) -> Array:
     """For `[episodes, channels, nodes]` values, as one wide product.
 
     All is done with the nodes first, so the transposes between two calls in a row cancel.
@@ -118,6 +132,7 @@ def _episode_sums(matrix: Chunks | Array, edges: Array, scales: Array, values: A
         # Each episode's part of a row becomes a row of its own. Unused slots stay out of range.
         ends = edges * episodes + jnp.arange(episodes)[:, None, None]
         sent = table.reshape(-1, channels).at[ends[..., ::-1].ravel()].get(mode="clip")
+        sent = sent * weights[0].repeat(2)[:, None] if weights else sent
         rows = sums.reshape(-1, channels).at[ends.ravel()]
         sums = rows.add(sent, mode="drop", wrap_negative_indices=False).reshape(nodes, -1)
     return (sums * scales).T.reshape(values.shape)
@@ -132,6 +147,7 @@ class Arcs(struct.PyTreeNode):
     senders: Array
     receivers: Array
     live: Array  # [arcs, 1]: 0 for padding
+    is_sorted: bool = struct.field(pytree_node=False, default=True)
 
     @classmethod
     def of(cls, graph: Graph) -> Self:
@@ -139,17 +155,27 @@ class Arcs(struct.PyTreeNode):
         # One padding arc, so that there is always one to repeat.
         ends = (np.r_[each, graph.num_nodes - 1].astype(np.int32) for each in (senders, receivers))
         live = np.append(np.ones(len(senders)), 0).astype(np.float32)[:, None]
-        return cls(*map(jnp.asarray, (*ends, live)))
+        return cls(*jax.device_put((*ends, live)))
+
+    def edited(self, edits: Edits) -> Self:
+        """With the arcs of a weighted log, in which a weight of -1 cancels an arc."""
+        if edits.weights is None:
+            return self
+        nodes, (first, second) = len(edits.degree), edits.edges.T
+        live = jnp.tile(edits.weights * (first < nodes), 2)[:, None]
+        ends = jnp.r_[self.senders, first, second], jnp.r_[self.receivers, second, first]
+        senders, receivers = (jnp.minimum(each, nodes - 1) for each in ends)
+        return type(self)(senders, receivers, jnp.concatenate([self.live, live]), False)
 
     def sent(self, values: Array) -> Array:
         return values.at[self.senders].get(**sparse.IN_BOUNDS)
 
     def received(self, values: Array) -> Array:
-        return values.at[self.receivers].get(indices_are_sorted=True, **sparse.IN_BOUNDS)
+        return values.at[self.receivers].get(indices_are_sorted=self.is_sorted, **sparse.IN_BOUNDS)
 
     def total(self, values: Array, nodes: int) -> Array:
         """The sum over each node's incoming arcs."""
-        return jraph.segment_sum(values * self.live, self.receivers, nodes, indices_are_sorted=True)
+        return jraph.segment_sum(values * self.live, self.receivers, nodes, self.is_sorted)
 
 
 def normalised(adjacency: sp.csr_array) -> sp.csr_array:

@@ -10,7 +10,13 @@ from jax import Array
 from jaxpoison.graph.models.task import Task
 from jaxpoison.graph.ops.classwise import class_sum, columns, total
 from jaxpoison.graph.ops.propagation import Edits
-from jaxpoison.graph.surrogate.linear import Linear, Surrogate, at_training_nodes, softmax_jvp
+from jaxpoison.graph.surrogate.linear import (
+    COLD_ITERATIONS,
+    Linear,
+    Surrogate,
+    at_training_nodes,
+    softmax_jvp,
+)
 from jaxpoison.graph.surrogate.objective import Objective
 
 WARM_ITERATIONS = 1  # of the adjoint solve after each edge; set by hand
@@ -44,8 +50,11 @@ class Influence(struct.PyTreeNode):
             absorbed = at_training_nodes(task, softmax_jvp(probabilities, outputs))
             return absorbed - direct, probabilities
 
-        start = previous.adjoint if previous else None
-        adjoint = surrogate.minimise(task, derivatives, start, WARM_ITERATIONS)
+        start = (previous.adjoint, WARM_ITERATIONS) if previous else (None, COLD_ITERATIONS)
+        if surrogate.frozen:
+            adjoint = jax.tree.map(jnp.zeros_like, fit)  # nothing passes through training
+        else:
+            adjoint = surrogate.minimise(task, derivatives, *start)
         errors = jax.nn.one_hot(task.train_labels, task.num_classes, axis=0) - probabilities
         outer = -derivatives(adjoint.hop2[:, task.idx_train])[0], at_training_nodes(task, errors)
         inner = task.propagate(outer[0]), task.propagate(outer[1])
@@ -71,8 +80,12 @@ class Influence(struct.PyTreeNode):
         fit: Linear,
         sources: Array | slice,
         partners: Array | slice = slice(None),
+        linked: Array | None = None,
     ) -> Array:
-        """`[sources, partners]`: the first-order gain from linking each source to each partner."""
+        """`[sources, partners]`: the first-order gain from linking each source to each partner.
+
+        Where the mask `linked` is set, it is the gain from removing their edge instead.
+        """
         receiving = *self.outer, *self.inner
         sending = fit.hop1, self.adjoint.hop1, fit.hop0, self.adjoint.hop0
         own = [factor[:, sources] for factor in receiving + sending]
@@ -84,4 +97,13 @@ class Influence(struct.PyTreeNode):
             both_ways = jnp.vstack(own).T @ jnp.vstack(other)
         scale = jax.lax.rsqrt(edits.degree + 1)
         dilution = self.dilution[sources, None] + self.dilution[None, partners]
-        return scale[sources, None] * scale[None, partners] * both_ways + dilution
+        added = scale[sources, None] * scale[None, partners] * both_ways + dilution
+        if linked is None:
+            return added
+        degree = edits.degree
+        scale, growth = jax.lax.rsqrt(degree), jnp.sqrt(degree / jnp.maximum(degree - 1, 1)) - 1
+        rescaled = self.dilution * growth / (jnp.sqrt(degree / (degree + 1)) - 1)
+        # The two rescaled rows count the edge itself too, so all of that is taken away.
+        grown = 1 + growth[sources, None] + growth[None, partners]
+        edge = scale[sources, None] * scale[None, partners] * grown * both_ways
+        return jnp.where(linked, rescaled[sources, None] + rescaled[None, partners] - edge, added)

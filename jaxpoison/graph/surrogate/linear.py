@@ -21,6 +21,7 @@ from jaxpoison.graph.models.task import Task
 from jaxpoison.graph.ops.classwise import columns
 from jaxpoison.graph.ops.propagation import normalised
 from jaxpoison.graph.ops.sparse import Matrix, features_to_device, times_transposed
+from jaxpoison.graph.surrogate.trained_model import TrainedModel
 
 # Iterations of a first fit and of a refit. Set by hand; benchmarks/fidelity.py measures the result.
 COLD_ITERATIONS = 40
@@ -28,6 +29,7 @@ WARM_ITERATIONS = 2
 # A typical p (1 - p) of a fitted model, for the preconditioner; set by hand.
 CURVATURE = 0.1
 TINY = 1e-20
+IMITATION_PENALTY = 0.05  # as a share of the usual one, since every node has a target; set by hand
 # The four constants of the conditioning are set by hand.
 # Longer rows would stall the solver. In multiples of the real rows' root mean square length.
 LONGEST_ROW = 4.0
@@ -76,6 +78,9 @@ class Surrogate(struct.PyTreeNode):
     # [2, nodes]: the square length of a node's own and once-propagated features, outside the stiff
     # directions. The longer, the more cheaply the fit can memorise a neighbour's label.
     novelty: Array
+    # At test time: fixed weights, and the `[classes, nodes]` scores that they leave unexplained.
+    frozen: tuple[Array, Array] | None = None
+    model: TrainedModel | None = None  # the victim itself, if it can run in a search
 
     @classmethod
     def of(cls, rng: np.random.Generator, graph: Graph, penalty: float, temperature: float) -> Self:
@@ -86,18 +91,39 @@ class Surrogate(struct.PyTreeNode):
         own = features @ (probes - stiff.T @ (stiff @ probes))
         novelty = np.square([own, normalised(graph.adjacency()) @ own]).mean(axis=2)
         parts = stiff, penalty, temperature, factors, novelty
-        on_device = (jnp.asarray(np.asarray(part, np.float32)) for part in parts)
+        on_device = jax.device_put([np.asarray(part, np.float32) for part in parts])
         return cls(features_to_device(features, graph.num_real), *on_device)
 
     def fit(self, task: Task, previous: Linear | None = None) -> Linear:
         """Fit from scratch, or refit from the `previous` step's fit."""
+        if self.frozen:
+            weights, offset = self.frozen
+            hop0 = previous.hop0 if previous else weights @ self.features
+            fit = Linear.propagated(task, weights, hop0)
+            scores = self.model.scores(task.edits) if self.model else fit.hop2 + offset
+            return fit.replace(hop2=scores)
         targets = jax.nn.one_hot(task.train_labels, task.num_classes, axis=0)
 
         def cross_entropy(logits: Array) -> tuple[Array, Array]:
             probabilities = jax.nn.softmax(logits, axis=0)
             return at_training_nodes(task, probabilities - targets), probabilities
 
-        return self.minimise(task, cross_entropy, previous, WARM_ITERATIONS)
+        iterations = WARM_ITERATIONS if previous else COLD_ITERATIONS
+        return self.minimise(task, cross_entropy, previous, iterations)
+
+    @jax.jit
+    def imitating(self, task: Task, scores: Array) -> Self:
+        """Frozen at the least-squares fit to a trained model's `scores` for the first nodes."""
+        task = task.replace(idx_train=jnp.arange(scores.shape[1]))
+        even = jnp.full_like(scores, 1 / len(scores))
+
+        def squares(outputs: Array) -> tuple[Array, Array]:
+            return at_training_nodes(task, softmax_jvp(even, outputs - scores)), even
+
+        loose = self.replace(penalty=IMITATION_PENALTY * self.penalty)
+        fit = loose.minimise(task, squares, None, COLD_ITERATIONS)
+        offset = at_training_nodes(task, scores - fit.hop2[:, task.idx_train])
+        return self.replace(frozen=(fit.weights, offset))
 
     def logits(self, fit: Linear) -> Array:
         return fit.hop2 / self.temperature
@@ -107,7 +133,7 @@ class Surrogate(struct.PyTreeNode):
         task: Task,
         derivatives: Callable[[Array], tuple[Array, Array]],
         previous: Linear | None,
-        warm_iterations: int,
+        iterations: int,
     ) -> Linear:
         """Lower a loss of the outputs plus penalty * |W|^2 / 2, by Polak-Ribiere with Newton steps.
 
@@ -140,10 +166,10 @@ class Surrogate(struct.PyTreeNode):
         history = zeros, zeros, jnp.ones((), jnp.float32)
         if previous is None:
             blank = Linear(zeros, outputs, outputs, outputs)
-            return jax.lax.fori_loop(0, COLD_ITERATIONS, iterate, (blank, *history))[0]
+            return jax.lax.fori_loop(0, iterations, iterate, (blank, *history))[0]
         # Unrolled, so that XLA fuses across the few iterations and copies no loop state.
         carry = Linear.propagated(task, previous.weights, previous.hop0), *history
-        for number in range(warm_iterations):
+        for number in range(iterations):
             carry = iterate(number, carry)
         return carry[0]
 

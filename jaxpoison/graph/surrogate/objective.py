@@ -46,6 +46,21 @@ class Objective(struct.PyTreeNode):
         beliefs[graph.positions(graph.idx_train), graph.idx_train] = 1
         return cls(jnp.asarray(beliefs))
 
+    def at(self, nodes: np.ndarray | Array) -> Self:
+        """Counting only `nodes`."""
+        counts = jnp.zeros(self.beliefs.shape[1]).at[nodes].set(1, mode="drop")
+        return type(self)(self.beliefs * counts[None])
+
+    def aimed(self, graph: Graph, targets: np.ndarray, goal: int | None) -> Self:
+        """Counting only `targets`, which are to be misclassified or to get the class at `goal`."""
+        beliefs, classes = np.array(self.at(targets).beliefs), np.eye(len(self.beliefs))
+        known = np.intersect1d(targets, np.r_[graph.idx_train, graph.idx_val])
+        beliefs[:, known] = classes[:, graph.positions(known)]
+        if goal is not None:
+            # Believing in every other class, the errors are a constant plus the goal's probability.
+            beliefs[:, targets] = 1 - classes[:, [goal]]
+        return type(self)(jnp.asarray(beliefs))
+
     def balanced(self) -> Self:
         """With each class weighing the same, as in balanced accuracy."""
         # The 1 keeps a class that nobody is believed to have from weighing as much as the others.

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import json
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -208,6 +209,13 @@ def _split_files(folder: Path, ids: pa.Array) -> tuple[Parts, list[Path]]:
         tables = {part: _headed(Table.read(path, IDS), ids) for part, path in paths.items()}
     parts = {part: _listed_nodes(table, ids) for part, table in tables.items()}
     return parts, [*dict.fromkeys(table.path for table in tables.values())]
+
+
+def read_ids(path: Path, known: list[Any]) -> list[Any]:
+    """The ids that a file lists, one to a row, as they are spelled among `known`."""
+    ids = pa.array([*map(str, known)])
+    # Not `_headed`, which would take a mistyped first id for a header.
+    return [known[node] for node in _listed_nodes(Table.read(path, IDS), ids)]
 
 
 def _headed(table: Table, ids: pa.Array) -> Table:
