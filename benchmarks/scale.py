@@ -22,6 +22,8 @@ JOBS = {
     "cora_ml": "nipa cora_ml",
     "dblp": "nipa DBLP",
     "arxiv": "nipa ARXIV",
+    "cora_edges": "edges cora --flips 5%",
+    "arxiv_edges": "edges ARXIV --flips 1%",
     "fb15k": "rata fb15k --model transe --targets 100 --budget 50%",
 }
 LIMIT_SECONDS = 3600
@@ -35,7 +37,7 @@ class Job(NamedTuple):
 def measure(job: Job, dblp: Path | None) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as folder:
         paths = {"DBLP": str(dblp), "ARXIV": f"{folder}/arxiv.npz"}
-        if job.name == "arxiv":
+        if "ARXIV" in JOBS[job.name]:
             datasets.save(paths["ARXIV"], arxiv_sized(job.seed))
         words = [paths.get(word, word) for word in JOBS[job.name].split()]
         options = ["--seed", str(job.seed), "--out", f"{folder}/run"]
