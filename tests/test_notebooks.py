@@ -75,6 +75,12 @@ def test_the_nipa_notebook_runs(small_graph):
     assert names["attacked"].points_lost > names["control"].points_lost
 
 
+def test_the_flips_notebook_runs(small_graph):
+    names = run("flips", EDGE_FLIPS=30, LABEL_FLIPS=6)
+    assert all(names["lost"][it, "attack"] > names["lost"][it, "random"] for it in names["threats"])
+    assert sum(row["turned"] for row in names["rows"]) >= 8
+
+
 def test_the_rata_notebook_runs():
     names = run("rata")
     assert names["attacked"].effects["score"].drop > names["control"].effects["score"].drop
