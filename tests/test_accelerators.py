@@ -12,7 +12,7 @@ import pytest
 from jax.extend.core.primitives import dot_general_p
 
 import jaxpoison
-from jaxpoison import baselines, gcn, nipa, rata
+from jaxpoison import baselines, edges, gcn, nipa, rata
 from jaxpoison.graph.attacks.problem import SearchState
 from jaxpoison.graph.attacks.random import draw_plan
 from jaxpoison.graph.ops.propagation import Edits
@@ -77,7 +77,9 @@ def test_every_jitted_step_lowers_for_a_tpu(lowered, assert_within_rules):
     victim = baselines.criage(KEY, kg, cfg).victim
     rata.train(KEY, kg, cfg, victim=victim, stand_in=victim)
     jaxpoison.kg.rank(victim, kg)
-    jaxpoison.fit(KEY, graph, gcn.Config(epochs=1)).predict(graph)
+    (trained := jaxpoison.fit(KEY, graph, gcn.Config(epochs=1))).predict(graph)
+    flips = edges.Config(flips=1, episodes=1, stage="test", model=trained)
+    assert len(edges.train(KEY, graph, flips).pairs) == 1
     missed = [name for name, is_seen in lowered.items() if not is_seen]
     # Only sparse matrices use these; the next test has them.
     assert all(name.startswith("jaxpoison.graph.ops.sparse") for name in missed), missed
