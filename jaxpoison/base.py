@@ -67,7 +67,9 @@ class ThreatModel:
         Returns:
             A sentence for each part, as the reports print them.
         """
-        when = "before the model trains" if self.stage == "training" else "once it is trained"
+        when = (
+            "before the model trains" if self.stage == "training" else "after the model has trained"
+        )
         return [
             f"The attacker acts {when}, and may: {'; '.join(self.changes)}. Nothing else changes.",
             f"Its budget is {self.budget}.",

@@ -78,9 +78,12 @@ class FlipContext(Attacker):
 
     def unspendable(self, possible: int) -> InputError:
         limits = [name for name in ("controls", "stealth", "evade") if getattr(self.cfg, name)]
+        advice = "lower flips" if possible else "relax the limits"
+        if self.threat == "labels" and not self.controlled[self.graph.idx_train].any():
+            advice = "no control is a training node"
         return InputError(
             f"the budget of {self.slots:,} flips cannot be spent: {possible:,} {self.threat} can "
-            f"be flipped{' under ' * bool(limits)}{' and '.join(limits)}; lower flips"
+            f"be flipped{' under ' * bool(limits)}{' and '.join(limits)}; {advice}"
         )
 
     @functools.cached_property

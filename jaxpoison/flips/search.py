@@ -1,6 +1,7 @@
 """Whole episodes under several smoothings, and then rounds that refine the best poison."""
 
 import functools
+import itertools
 import operator
 from collections.abc import Callable
 
@@ -123,8 +124,11 @@ def _play(
                 raise context.unspendable(int(counts.min()))
             states, before = _advance(value, problem, states), now
 
+    steps = len(starts[0].count) * (slots - first)
+    updates = iter(np.diff(np.arange(PARTS + 1) * steps // PARTS))
+
     def on_parts(count: int) -> None:
-        bar.update(count * len(starts[0].count) * (slots - first) // PARTS)
+        bar.update(int(sum(itertools.islice(updates, count))))
 
     return to_host(saved.loop(part, _begin(problem, *starts), PARTS, on_parts).flips)
 

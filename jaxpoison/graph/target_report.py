@@ -40,6 +40,7 @@ def evaluate_targets(
 
     Returns:
         A dict for each target. `label` is its class or, if it has none, the clean prediction.
+        `prediction` is the victims' under the poison.
         `clean_margin` and `poisoned_margin` are the victims' mean probability of that class less
         that of the likeliest other; with a `target_class`, of the likeliest other less that one's.
         Below 0 it is `turned`. `fewest_changes` is the smallest budget tried that turned it, or
@@ -59,10 +60,15 @@ def evaluate_targets(
     doublings = 2 ** np.arange(most.bit_length())
     counts = [it for it in np.unique([*range(EVERY_COUNT + 1), *doublings, most]) if it <= most]
     counts = counts if fewest else [0, most]
+
+    def mean_chances(count: int) -> np.ndarray:
+        poisoned = result.first(graph, count).apply(graph) if count else graph
+        # Padding changes the dropout, and the two ends must agree with `evaluate`.
+        scores = trained_scores(keys, poisoned, victim, shapes if 0 < count < most else None)
+        return softmax(scores[..., targets], axis=1).mean(axis=0)
+
     # The largest first, so that the others fit its compiled shapes.
-    graphs = (result.first(graph, it).apply(graph) if it else graph for it in counts[::-1])
-    scores = (trained_scores(keys, each, victim, shapes)[..., targets] for each in graphs)
-    chances = np.array([softmax(each, axis=1).mean(axis=0) for each in scores])[::-1]
+    chances = np.array([*map(mean_chances, counts[::-1])])[::-1]
     is_known = np.isin(graph.labels[targets], graph.classes)
     own = np.where(is_known, graph.positions(targets), chances[0].argmax(axis=0))
     goal = None if cfg.target_class is None else class_position(graph, cfg.target_class)

@@ -120,6 +120,9 @@ def test_each_target_gets_its_own_flips_and_is_turned(graph):
     assert (
         sum(row["turned"] for row in rows) >= 8 > 3 >= sum(row["clean_margin"] < 0 for row in rows)
     )
+    alone = jaxpoison.evaluate_targets(KEY, graph, edges.random(KEY, graph, cfg), cfg, fewest=False)
+    clean = ([row["clean_margin"] for row in each] for each in (alone, rows))
+    np.testing.assert_allclose(*clean, atol=0.02)
     for count in 0, 1, 3:
         smaller = result.first(graph, count)
         found = jaxpoison.evaluate(KEY, graph, smaller).poisoned_predictions[:, :10]
@@ -193,6 +196,11 @@ def test_a_share_is_rounded_down(graph, flips, share):
 def test_bad_settings_name_their_cause(graph, threat, settings, cause):
     with pytest.raises(InputError, match=cause):
         threat.random(KEY, graph, threat.Config(**settings))
+
+
+def test_controls_without_a_training_node_are_named_as_the_cause(graph):
+    with pytest.raises(InputError, match="no control is a training node"):
+        labels.random(KEY, graph, labels.Config(flips=2, controls=graph.idx_test))
 
 
 def test_a_search_that_runs_out_of_legal_flips_says_so(graph):

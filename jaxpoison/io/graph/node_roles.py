@@ -215,7 +215,8 @@ def read_ids(path: Path, known: list[Any]) -> list[Any]:
     """The ids that a file lists, one to a row, as they are spelled among `known`."""
     ids = pa.array([*map(str, known)])
     # Not `_headed`, which would take a mistyped first id for a header.
-    return [known[node] for node in _listed_nodes(Table.read(path, IDS), ids)]
+    require(len(table := Table.read(path, IDS)), f"{path} names no node; list one id to a line")
+    return [known[node] for node in _listed_nodes(table, ids)]
 
 
 def _headed(table: Table, ids: pa.Array) -> Table:
