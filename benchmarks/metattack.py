@@ -9,9 +9,11 @@ makes ten flips at its example's settings, and only their time is scaled up to t
 import contextlib
 import io
 import json
+import sys
 import tempfile
 import time
 from pathlib import Path
+from unittest import mock
 
 import tyro
 from processes import spawn
@@ -34,6 +36,8 @@ def theirs(data: str) -> None:
     import torch
 
     graph, defences = jaxpoison.datasets.load(data), peers.deeprobust_defences()
+    # Its PR-BCD needs torch_sparse, and fails to import without it.
+    sys.modules["deeprobust.graph.global_attack.prbcd"] = mock.Mock()
     from deeprobust.graph.global_attack import Metattack
 
     adjacency, x = (
