@@ -1,4 +1,4 @@
-"""Attacks that add and remove edges among real nodes. `attack` is the strongest, `greedy`."""
+"""Attacks that add and remove edges among real nodes. `attack` is `greedy`."""
 
 from jaxpoison.flips import agent, search
 from jaxpoison.flips import random as controls

@@ -1,4 +1,4 @@
-"""Attacks that flip training labels. `attack` is the strongest, `greedy`."""
+"""Attacks that flip training labels. `attack` is `greedy`."""
 
 from jaxpoison.flips import agent, search
 from jaxpoison.flips.config import LabelConfig as Config

@@ -188,7 +188,7 @@ def control_of(entry: Attack) -> Attack | None:
 
 
 def _flips(threat: str, *methods: str) -> list[Attack]:
-    """The strongest under the threat's own name, and each method under a longer one."""
+    """The default under the threat's own name, and each method under a longer one."""
     shared: Any = {"config": f"jaxpoison.{threat}:Config", "control": f"{threat}-random"}
     functions = {threat: "attack", f"{threat}-agent": "train"}
     functions |= {f"{threat}-{method}": method for method in methods}
